@@ -1,0 +1,1 @@
+"""Metrics: one file for each metric or close family. The catalogue finds them by their decorator."""

@@ -1,0 +1,1 @@
+"""Classifier fixtures: architectures, training and ensembles."""

@@ -1,0 +1,1 @@
+"""The regression gate: pairs two runs and says whether explanations got worse."""
