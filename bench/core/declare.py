@@ -9,7 +9,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PER_IMAGE = {"rng", "passes", "segments", "masks", "regions", "background", "ids"}
 NEEDS: dict[Kind, set[str]] = {
-    "data": {"root", "size", "seed", "cache"},
+    "data": {"root", "size", "seed", "cache", "settings"},
     "model": {"shape", "outputs", "members"},
     "explainer": _PER_IMAGE,
     "metric": _PER_IMAGE | {"explain", "explanation", "explainer", "shared"},
