@@ -1,0 +1,137 @@
+"""Fingerprints of code, found by reading it. Nothing here runs a module."""
+
+import ast
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from .core.digest import digest, path_digest
+
+# Asking every installed distribution which modules it has takes a good part of a second.
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "bench": "explanation-bench",
+}
+
+
+@dataclass(frozen=True)
+class Sources:
+    files: tuple[Path, ...]
+    """The starting files, and every local module that they import, however indirectly."""
+    digest: str
+    """Of those files, and of the versions of the installed libraries that they import."""
+
+
+def sources_of(*paths: Path) -> Sources:
+    files = list(paths)
+    libraries: set[str] = set()
+    own = {_installed_package(path) for path in paths}
+    for path in files:  # The list grows as imports are found.
+        for level, parts in _imports(path.read_bytes()):
+            if level:
+                found = _files_along([path.parents[level - 1]], parts)
+            elif parts[0] in sys.stdlib_module_names or parts == ("bench",):
+                continue
+            elif parts[0] == "bench":
+                found = module_files(parts, skip=1)
+            else:
+                found = module_files(parts)
+                if found and _installed_package(found[0]) not in {None, *own}:
+                    libraries.add(parts[0])
+                    continue
+            files.extend(file for file in dict.fromkeys(found) if file not in files)
+    contents = [(file.name, path_digest(file)) for file in files]
+    return Sources(tuple(files), digest(contents, {name: version_of(name) for name in libraries}))
+
+
+def code_of(*paths: Path) -> str:
+    return sources_of(*paths).digest
+
+
+def package_folder(name: str) -> Path:
+    """Where `bench.NAME` lies, which differs between a checkout and an installed wheel."""
+    return module_files(("bench", name), skip=1)[0].parent
+
+
+def package_digest(*names: str) -> str:
+    """A digest of all the source in some of our own sub-packages."""
+    files = [file for name in names for file in sorted(package_folder(name).rglob("*")) if file.is_file()]
+    return digest([(file.name, path_digest(file)) for file in files if file.suffix != ".pyc"])
+
+
+@cache
+def version_of(module: str) -> str:
+    try:
+        return metadata.version(_DISTRIBUTIONS.get(module, module))
+    except metadata.PackageNotFoundError:
+        return " ".join(sorted(map(metadata.version, metadata.packages_distributions().get(module, []))))
+
+
+def module_files(parts: tuple[str, ...], skip: int = 0) -> list[Path]:
+    """The files that importing a dotted name would run, but for those of its first `skip` parts."""
+    name = ".".join(parts[: skip + 1])
+    # `find_spec` raises for a module that is loaded but has no spec, as a script's `__main__`.
+    spec = getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)
+    if spec is None:
+        return []
+    first = [Path(spec.origin)] if spec.has_location and spec.origin else []
+    return first + _files_along(
+        [Path(folder) for folder in spec.submodule_search_locations or []], parts[skip + 1 :]
+    )
+
+
+def is_installed(path: Path) -> bool:
+    return _installed_package(path) is not None
+
+
+def _installed_package(path: Path) -> str | None:
+    """The top-level name under which a file is installed, or None for a local one."""
+    for parent in path.parents:
+        if parent.name in ("site-packages", "dist-packages"):
+            return path.relative_to(parent).parts[0]
+    return None
+
+
+def _files_along(folders: list[Path], parts: tuple[str, ...]) -> list[Path]:
+    candidates = [
+        file
+        for folder in folders
+        for depth in range(1, len(parts) + 1)
+        for file in (
+            folder.joinpath(*parts[:depth], "__init__.py"),
+            folder.joinpath(*parts[:depth]).with_suffix(".py"),
+        )
+    ]
+    return [file for file in candidates if file.is_file()]
+
+
+@lru_cache(maxsize=1024)
+def _imports(source: bytes) -> tuple[tuple[int, tuple[str, ...]], ...]:
+    """Each import's leading dots and dotted name, wherever in the file it stands."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):  # A compiled extension, or an error that the import itself will report.
+        return ()
+    names = (found for node in ast.walk(tree) for found in _imported_by(node))
+    return tuple(dict.fromkeys((level, tuple(filter(None, name.split(".")))) for level, name in names))
+
+
+def _imported_by(node: ast.AST) -> Iterator[tuple[int, str]]:
+    match node:
+        case ast.Import(names=names):
+            yield from ((0, alias.name) for alias in names)
+        case ast.ImportFrom(module=module, names=names, level=level):
+            yield from ((level, f"{module or ''}.{alias.name}") for alias in names)
+            if level and not module:
+                yield level, "__init__"
+        case ast.Call(
+            func=ast.Name(id="import_module" | "__import__") | ast.Attribute(attr="import_module"),
+            args=[ast.Constant(value=str(name))],
+        ) if name[:1].isidentifier():
+            yield 0, name

@@ -1,0 +1,1 @@
+"""The unit of work: the missing maps and scores of one model and a few images."""
