@@ -63,7 +63,7 @@ def synthetic(
         return photograph(Lesion.random(pigments[labels[number]], own), (height, width), directions, rng)
 
     recipe = digest(seed, height, width, class_count, contrast, drawn, shortcut)
-    note = f"The direction of the {shortcut} gives the class in training and validation images, not in test images."
+    note = f"The direction of the {shortcut} gives the class away, except in the test images."
     return Listing(
         ids=[f"synthetic_{number:05d}" for number in range(images)],
         labels=[classes[label] for label in labels],
