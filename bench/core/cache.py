@@ -13,7 +13,7 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from . import progress
-from .atomic import replacing
+from .atomic import naming, replacing
 
 Section = Literal[
     "downloads", "images", "weights", "checkpoints", "features", "predictions", "maps", "scores"
@@ -66,6 +66,22 @@ class Cache:
     def put_arrays(self, section: Section, key: str, arrays: dict[str, np.ndarray]) -> None:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         self.put(section, key, safetensors.numpy.save(contiguous))
+
+    def append_json(self, section: Section, key: str, value: object) -> None:
+        """Add to a log. One appending write needs no lock, and a torn line fails its checksum."""
+        content = json.dumps(value).encode()
+        path = self.path(section, key)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with naming(path), path.open("ab") as log:
+            log.write(b"\n" + _checksum(key, content).hex().encode() + content)
+
+    def logged_json(self, section: Section, key: str) -> list[Any]:
+        with suppress(FileNotFoundError):
+            cut = 2 * _CHECKSUM_BYTES
+            lines = self.path(section, key).read_bytes().split(b"\n")
+            sound = (line[cut:] for line in lines if line[:cut] == _checksum(key, line[cut:]).hex().encode())
+            return [json.loads(content) for content in sound]
+        return []
 
     @contextmanager
     def lock(self, key: str, work: str) -> Iterator[None]:

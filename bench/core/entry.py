@@ -27,6 +27,10 @@ class Entry:
     where: str = ""
     """`suite.yaml:12`, to begin a message with."""
 
+    def portable_use(self) -> str:
+        """`use`, with an absolute path cut to its last part."""
+        return Path(self.use).name if Path(self.use).is_absolute() else self.use
+
     def plain_options(self) -> dict[str, Any]:
         """The options as JSON can hold them, with each path cut to its last part."""
         return plain(self.options)

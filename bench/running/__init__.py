@@ -1,0 +1,1 @@
+"""A run: which cells exist, which are missing, who computes them, and how they become a run folder."""
