@@ -1,12 +1,109 @@
 """The one step that rewrites a model."""
 
-from copy import deepcopy
+from collections.abc import Callable, Sequence
 
+import torch
 from torch import Tensor, nn
 
-from .prepared import Prepared
+from .activations import Calls, Sites, give_sites, make_out_of_place
+from .copies import private_copy, twin
+from .errors import BadInput
+from .logits import AsLogits, Normalize, probe_images
+from .prepared import UNSUITED, Prepared, agree
+
+_CPU_CACHE_BYTES = 16 << 20
+_LARGEST_BATCH = {"cpu": 256, "cuda": 1024}
 
 
-def prepare(module: nn.Module, example: Tensor) -> Prepared:
-    """A private copy of `module`, on the device of `example`, which is [N, C, H, W] images in 0..1."""
-    return Prepared(deepcopy(module).to(example.device).requires_grad_(False)).eval()
+def prepare(
+    module: nn.Module,
+    example: Tensor,
+    *,
+    normalize: Normalize | None = None,
+    order: Sequence[int] | None = None,
+) -> Prepared:
+    """A private copy of `module`, on the device of `example`, which is [N, C, H, W] images in 0..1.
+
+    `normalize` and `order` are as for `AsLogits`. A rewrite is kept only if the logits stay as they were.
+    """
+    try:
+        copy = private_copy(module)
+    except (TypeError, RuntimeError) as error:
+        raise BadInput(f"the model cannot be copied with copy.deepcopy: {error}") from error
+    copy.to(example.device).eval()
+    for parameter in copy.parameters():
+        parameter.requires_grad, parameter.grad = False, None
+    for inner in copy.modules():
+        if isinstance(inner, Prepared):
+            # An ensemble's members hand these choices to the model that holds them.
+            inner.sites, inner.channels_last, inner.precision = Sites(), False, "fp32"
+    model = Prepared(AsLogits(copy, example, normalize=normalize, order=order), example).eval()
+    model.requires_grad_(False)
+
+    images = probe_images(example)
+    with torch.no_grad():
+        with Calls() as calls:
+            reference = model(images.clone())
+        tolerance = max(1e-3, 16 * torch.finfo(model.net.dtype).eps)
+        for rewrite in (_in_float32, _out_of_place, _channels_last):
+            model = _if_harmless(rewrite, model, images, reference, tolerance)
+        model.sites = give_sites(model.net, images.clone())
+    model.batch_size = _batch_size([size / len(images) for size in calls.sizes], example.device)
+    model.passes = 0
+    return model
+
+
+def _if_harmless(
+    rewrite: Callable[[Prepared], Prepared],
+    model: Prepared,
+    images: Tensor,
+    reference: Tensor,
+    tolerance: float,
+) -> Prepared:
+    candidate = rewrite(model)
+    try:
+        if candidate is model or agree(candidate(images.clone()), reference, tolerance):
+            return candidate
+    except torch.OutOfMemoryError:
+        raise
+    except UNSUITED:
+        pass
+    return model
+
+
+def _in_float32(model: Prepared) -> Prepared:
+    if model.net.dtype == torch.float32:
+        return model
+    model = private_copy(model).float()
+    model.net.dtype = torch.float32
+    return model
+
+
+def _out_of_place(model: Prepared) -> Prepared:
+    if not any(getattr(part, "inplace", False) is True for part in model.modules()):
+        return model
+    model = twin(model)
+    make_out_of_place(model)
+    return model
+
+
+def _channels_last(model: Prepared) -> Prepared:
+    """Convolutions and pooling are faster so on a CPU, and on a GPU's tensor cores. A `.view` may refuse it."""
+    suits = model.probe().device.type == "cpu" or torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+    if not suits or not any(isinstance(part, nn.Conv2d) for part in model.modules()):
+        return model
+    model = twin(model)
+    model.channels_last = True
+    return model
+
+
+def _batch_size(sizes: Sequence[float], device: torch.device) -> int:
+    """From the number of values in each of one image's activations.
+
+    On a CPU the largest should stay in cache. A GPU must hold all of them, for a backward pass.
+    """
+    if device.type == "cuda":
+        fit = torch.cuda.get_device_properties(device).total_memory / 8 / (4 * sum(sizes) + 1)
+    else:
+        fit = _CPU_CACHE_BYTES / (4 * max(sizes, default=1))
+    return max(2, min(int(fit), _LARGEST_BATCH.get(device.type, 256)))
