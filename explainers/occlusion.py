@@ -4,20 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.core import BadInput, Count, Fill, Output, explainer
+from bench.core import Count, Fill, Output, explainer
 from bench.core.passes import Passes
 from bench.core.removal import fill_for, host_outputs
-
-
-def check_stride(*, window: int, stride: int, **_: object) -> None:
-    if stride > window:
-        raise BadInput(f"a stride of {stride} would skip pixels; make it at most the window, {window}")
 
 
 @explainer(
     family="perturbation",
     needs=("passes",),
-    check="check_stride",
     source="Zeiler and Fergus (2014), arXiv 1311.2901; captum.attr.Occlusion",
 )
 def occlusion(
@@ -35,7 +29,8 @@ def occlusion(
     covered.
 
     As in Captum, every channel gets that credit, so the map is the fall times the number of channels. Along a
-    side no longer than `window`, the window is a quarter of the side, and the stride shrinks with it.
+    side no longer than `window`, the window is a quarter of the side, and the stride shrinks with it. A
+    stride longer than the window would skip pixels, so it is cut to the window.
     """
     image = images[0]
     channels, height, width = image.shape
@@ -52,6 +47,7 @@ def occlusion(
 
 def _spans(side: int, window: int, stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Along one side: where K windows start and end, and [side, K] weights that average over them."""
+    stride = min(stride, window)
     if window >= side:
         narrow = max(1, side // 4)
         window, stride = narrow, max(1, stride * narrow // window)

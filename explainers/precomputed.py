@@ -14,12 +14,7 @@ from bench.core.segments import renumbered
 SUFFIXES = (".npy", ".png", ".tif", ".tiff")
 
 
-def check_root(*, root: Path) -> None:
-    if not root.is_dir():
-        raise BadInput(f"{root}: no such folder of maps")
-
-
-@explainer(family="other", needs=("ids",), stored=True, check="check_root", source="The user's own files")
+@explainer(family="other", needs=("ids",), stored=True, source="The user's own files")
 def precomputed(
     model: nn.Module, images: Tensor, targets: Tensor, *, ids: Sequence[str], root: SuitePath
 ) -> Explanation:

@@ -119,5 +119,6 @@ def shap_partition(
 
 
 def _halves(span: slice) -> tuple[slice, slice]:
-    middle = (span.start + span.stop) // 2
+    """The first is the larger, as in `shap`."""
+    middle = (span.start + span.stop + 1) // 2
     return slice(span.start, middle), slice(middle, span.stop)

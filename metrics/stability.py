@@ -50,7 +50,4 @@ def stability_rank(
 
 def _twice(explain: Explain, images: Tensor, targets: Tensor) -> list[np.ndarray]:
     # The scored map may come from a batch or an earlier run, so it is not one of the two.
-    maps = [explain(images, targets, repeat=repeat).maps.cpu().double().numpy() for repeat in (0, 1)]
-    if not np.isfinite(maps).all():
-        raise ValueError("explaining the image again gave a map that is not finite")
-    return maps
+    return [explain(images, targets, repeat=repeat).maps.cpu().double().numpy() for repeat in (0, 1)]
