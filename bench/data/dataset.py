@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bench.core.digest import digest
+
+if TYPE_CHECKING:
+    from .store import StoredImages
 
 Rows = Sequence[int] | np.ndarray
 
@@ -20,8 +24,8 @@ class Dataset:
     pixels) and `masks` (a digest of all the image's masks; empty if it has none).
     """
     classes: list[str]
-    images: np.ndarray
-    """[N, H, W, C], memory-mapped: uint8, or float32 in 0..1."""
+    images: "np.ndarray | StoredImages"
+    """[N, H, W, C]: uint8, or float32 in 0..1. Index it by rows, which is when stored images are read."""
     masks: Callable[[int], dict[str, np.ndarray]]
     """A row to the [H, W] bool masks that it has: `mask` is the object, and others are regions such as `hair`."""
     title: str

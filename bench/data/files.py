@@ -2,8 +2,8 @@
 
 import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterator, Sequence
 from pathlib import Path
 
 from bench.core.errors import BadInput
@@ -72,9 +72,9 @@ class Files:
         by_name = {Path(path).name.casefold(): path for path in reversed(self._others)}
         return next((Path(by_name[name.casefold()]) for name in names if name.casefold() in by_name), None)
 
-    def image(self, name: str) -> str | None:
+    def image(self, name: str, besides: Container[object] = ()) -> str | None:
         """The image called `name`, which may have an extension and as many of its folders as it needs."""
-        paths = self._images.get(plain_name(name))
+        paths = [path for path in self._images.get(plain_name(name), ()) if path not in besides]
         if not paths:
             return None
         if len(paths) > 1:
@@ -83,6 +83,30 @@ class Files:
             if len({path.casefold() for path in paths}) > 1:
                 self.problems.append(f"{name}: duplicate id, which fits {some(paths)}")
         return paths[0]
+
+    def mask(self, image: str, name: str) -> str | None:
+        """The mask called `name` of the image with this id."""
+        found = (self.image(image + suffix) for suffix in (f"_{name}", "_mask", "_segmentation", ""))
+        return next(filter(None, found), None)
+
+
+def locate(name: str, folders: Sequence[Path]) -> str | None:
+    """The image file at this path, which may be relative to one of the folders."""
+    paths = (os.path.join(folder, name.replace("\\", "/")) for folder in folders)  # noqa: PTH118
+    return next(map(os.path.normpath, filter(os.path.isfile, paths)), None) if is_image(name) else None
+
+
+def ids_of(paths: Sequence[str]) -> list[str]:
+    """File names without their extensions, and with as many folders as tell them from the others."""
+    names = [plain_name(path) for path in paths]
+    ids: dict[str, str] = {}
+    unsettled, depth = set(names), 1
+    while unsettled:
+        ends = {name: "/".join(name.split("/")[-depth:]) for name in unsettled}
+        uses = Counter(ends.values())
+        ids |= ends
+        unsettled, depth = {name for name, end in ends.items() if uses[end] > 1}, depth + 1
+    return [ids[name] for name in names]
 
 
 def endings(path: str) -> list[str]:

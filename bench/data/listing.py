@@ -1,6 +1,6 @@
 """What a data function returns: which images there are, before any is decoded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -58,3 +58,9 @@ class Listing:
             name: pick(getattr(self, name)) for name in ("ids", "labels", "images", "groups", "splits")
         }
         return replace(self, masks={name: pick(masks) for name, masks in self.masks.items()}, **columns)
+
+
+def class_order(labels: Iterable[str]) -> list[str]:
+    """The distinct labels, sorted; by value if all are numbers, because label k is then a model's output k."""
+    names = sorted(set(labels))
+    return sorted(names, key=float) if all(name.removesuffix(".0").isdecimal() for name in names) else names

@@ -32,7 +32,7 @@ def planned_rows(dataset: Dataset, settings: DataSettings, seed: int) -> np.ndar
     rows = dataset.rows(settings.evaluate_on)
     if not len(rows):
         raise BadInput(
-            f"{dataset.title} has no {settings.evaluate_on} images; `split: none` makes every image a test image"
+            f"{dataset.title} has no {settings.evaluate_on} images; with `split: none` all are test images"
         )
     place = places(dataset.table.iloc[rows], seed, "explain")
     if settings.per_class is not None:

@@ -49,6 +49,8 @@ class DataSettings(Settings):
     """A folder of object masks, named as their images."""
     regions: dict[str, SuitePath] = Field(default_factory=dict)
     """Folders of other masks, by the region's name."""
+    masks_drawn_on: Literal["auto", "upright", "stored"] = "auto"
+    """Whether masks lie on an image as its EXIF tag turns it, or as its pixels are stored."""
     missing: Literal["error", "skip"] = "error"
     limit: Count | None = None
     """Use at most this many images of each class, over all splits."""

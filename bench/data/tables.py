@@ -54,7 +54,7 @@ class Table:
         return found
 
     def one_hot(self, besides: Sequence[object] = ()) -> pd.Series | None:
-        """For each row, the name of the column of 0s and 1s that holds its 1. None without two such columns."""
+        """Each row's label: the column of 0s and 1s that holds its 1. None without two such columns."""
         others = self.cells.loc[:, ~self.cells.columns.isin([*besides, ""])]
         flags = others.apply(
             lambda cells: cells.str.lower().str.replace(r"[.,]0*$", "", regex=True).map(_FLAGS)
