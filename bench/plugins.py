@@ -83,13 +83,13 @@ def locate(use: str, folder: Path) -> tuple[Locator, Sources]:
         sources = sources_of(*files)
 
     # The key describes the files as they are on disk, so an older import of them must not be what runs.
-    _forget(set(_users(sources.files)) - _fresh)
+    _forget(set(users_files(sources.files)) - _fresh)
     before = set(sys.modules)
     _import(locator, use)
-    loaded = set(_users(_file_of(sys.modules[name]) for name in set(sys.modules) - before))
+    loaded = set(users_files(_file_of(sys.modules[name]) for name in set(sys.modules) - before))
     _unlisted.update(loaded - set(sources_of(*files).files))
     sources = sources_of(*files, *sorted(_unlisted))
-    _fresh.update(_users(sources.files))
+    _fresh.update(users_files(sources.files))
     return locator, sources
 
 
@@ -121,7 +121,7 @@ def _file_of(module: object) -> Path:
     return Path(getattr(module, "__dict__", {}).get("__file__") or "")
 
 
-def _users(files: Iterable[Path]) -> list[Path]:
+def users_files(files: Iterable[Path]) -> list[Path]:
     """Those that are the user's own Python files: not a library's, not Python's and not ours."""
     packages = ("core", "data", "explainers", "metrics", "models", "reports")
     others = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]

@@ -55,7 +55,9 @@ def intact_run(folder: Path, key: str) -> Run | None:
     """The run in `folder`, if it has this key and all its files are as they were written."""
     with suppress(BadInput, OSError):
         manifest = read_manifest(folder)
-        if manifest.key == key and all((folder / name).stat().st_size == size for name, size in manifest.files.items()):
+        if manifest.key == key and all(
+            (folder / name).stat().st_size == size for name, size in manifest.files.items()
+        ):
             return read_run(folder)
     return None
 
@@ -78,7 +80,9 @@ def write_run(run: Run, folder: Path, *writers: Callable[[Path], None]) -> None:
         try:
             for name, table in run.tables.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                table.to_parquet(draft / f"{name}.parquet", index=False, compression="zstd", write_page_checksum=True)
+                table.to_parquet(
+                    draft / f"{name}.parquet", index=False, compression="zstd", write_page_checksum=True
+                )
             for write in writers:
                 write(draft)
             run.manifest.files = {name: (draft / name).stat().st_size for name in _files_in(draft)}
@@ -118,7 +122,9 @@ def _manifest_in(folder: Path) -> Manifest:
     try:
         content = json.loads(path.read_bytes())
         if content["format"] > FORMAT:
-            raise BadInput(f"{path}: this run has format {content['format']}; upgrade explanation-bench to read it")
+            raise BadInput(
+                f"{path}: this run has format {content['format']}; upgrade explanation-bench to read it"
+            )
         return Manifest.model_validate(content)
     except (ValueError, ValidationError, KeyError, TypeError, RecursionError) as error:
         raise BadInput(f"{path}: this is damaged, or is not the record of a run ({error!s:.200})") from error
@@ -132,10 +138,15 @@ def _written_by_us(folder: Path) -> set[str]:
     if not (folder / MANIFEST).exists():
         return set()
     inside = folder.resolve()
-    return {MANIFEST, *(name for name in _manifest_in(folder).files if (folder / name).resolve().is_relative_to(inside))}
+    return {
+        MANIFEST,
+        *(name for name in _manifest_in(folder).files if (folder / name).resolve().is_relative_to(inside)),
+    }
 
 
 def _refuse_overwriting(folder: Path, names: list[str]) -> None:
     ours = _written_by_us(folder)
     if foreign := [name for name in names if name not in ours and (folder / name).exists()]:
-        raise BadInput(f"{folder / foreign[0]}: no run wrote this file, so it is left alone. Move it, or use another --out")
+        raise BadInput(
+            f"{folder / foreign[0]}: no run wrote this file, so it is left alone. Move it, or use another --out"
+        )

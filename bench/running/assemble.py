@@ -12,7 +12,11 @@ from .tables import finished_images, score_tables
 
 
 def assemble(
-    grid: Grid, images: Sequence[PlannedImage], set_metrics: Sequence[Entry], pixels: Pixels, gallery: bool = True
+    grid: Grid,
+    images: Sequence[PlannedImage],
+    set_metrics: Sequence[Entry],
+    pixels: Pixels,
+    gallery: bool = True,
 ) -> Run:
     finished = finished_images(grid, images)
     tables = {"predictions": grid.predictions, **score_tables(grid, finished, set_metrics, pixels)}

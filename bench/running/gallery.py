@@ -29,7 +29,9 @@ def gallery_tables(grid: Grid, images: list[PlannedImage], pixels: Pixels) -> di
         agreement.add(reduced)
         if image.image in shown:
             pictures.append((image.image, _jpeg(pixels([image])[0])))
-            maps += [(*cell, image.image, *small.shape, *_quantised(small)) for cell, small in reduced.items()]
+            maps += [
+                (*cell, image.image, *small.shape, *_quantised(small)) for cell, small in reduced.items()
+            ]
     tables = {"gallery/images": pictures, "gallery/maps": maps, "agreement": agreement.rows()}
     return {name: pd.DataFrame(rows, columns=COLUMNS[name]) for name, rows in tables.items()}
 
@@ -37,7 +39,9 @@ def gallery_tables(grid: Grid, images: list[PlannedImage], pixels: Pixels) -> di
 def _most_confident(grid: Grid, images: list[PlannedImage]) -> set[str]:
     """For each model and class, the most confident right and the most confident wrong prediction."""
     table = grid.predictions[grid.predictions["image"].isin([image.image for image in images])]
-    table = table.assign(confidence=[max(row) for row in table["probabilities"]], right=table["label"] == table["predicted"])
+    table = table.assign(
+        confidence=[max(row) for row in table["probabilities"]], right=table["label"] == table["predicted"]
+    )
     return set(table.sort_values("confidence").groupby(["model", "label", "right"]).tail(1)["image"])
 
 

@@ -22,8 +22,12 @@ class Grid:
         self.predictions = predictions
         self.cache = cache
         self.models = [name for name, model in manifest.models.items() if model.explained]
-        self.image_metrics = {name: m for name, m in manifest.metrics.items() if m.declaration.scope == "image"}
-        self.predicted: dict[tuple[str, str], str] = predictions.set_index(["model", "image"])["predicted"].to_dict()
+        self.image_metrics = {
+            name: m for name, m in manifest.metrics.items() if m.declaration.scope == "image"
+        }
+        self.predicted: dict[tuple[str, str], str] = predictions.set_index(["model", "image"])[
+            "predicted"
+        ].to_dict()
 
     def target(self, model: str, image: PlannedImage) -> int:
         by_label = self.manifest.suite["target"] == "label"
@@ -48,7 +52,9 @@ class Grid:
         outcome = log.get(map_key)
         if outcome and outcome["status"] != "ok":
             return outcome, dict.fromkeys(self.image_metrics, outcome)
-        return outcome, {name: log.get(_chained(map_key, metric, image)) for name, metric in self.image_metrics.items()}
+        return outcome, {
+            name: log.get(_chained(map_key, metric, image)) for name, metric in self.image_metrics.items()
+        }
 
     def jobs(self, model: str, images: Sequence[PlannedImage]) -> list[Job]:
         """What is missing, damaged or failed. A failure is logged for this run's report, and never reused."""

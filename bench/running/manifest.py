@@ -33,7 +33,9 @@ def background_rows(dataset: Dataset, seed: int) -> np.ndarray:
     return rows[np.argsort(drawn)[:BACKGROUND_IMAGES]]
 
 
-def manifest_of(suite: Suite, dataset: Dataset, rows: np.ndarray, fixtures: Sequence[Fixture], device: str) -> Manifest:
+def manifest_of(
+    suite: Suite, dataset: Dataset, rows: np.ndarray, fixtures: Sequence[Fixture], device: str
+) -> Manifest:
     settings, table = suite.settings, dataset.table
     common = digest(compute_fingerprint(), settings.seed, settings.precision, device.partition(":")[0])
     background = dataset.fingerprint(background_rows(dataset, settings.seed))
@@ -41,7 +43,9 @@ def manifest_of(suite: Suite, dataset: Dataset, rows: np.ndarray, fixtures: Sequ
     def record(entry: Entry) -> EntryRecord:
         code, options = code_with_depends(entry), entry.plain_options()
         key = digest(common, code, options, background if "background" in entry.declaration.needs else None)
-        return EntryRecord(use=entry.portable_use(), options=options, code=code, key=key, declaration=entry.declaration)
+        return EntryRecord(
+            use=entry.portable_use(), options=options, code=code, key=key, declaration=entry.declaration
+        )
 
     resolved = suite.resolved()
     written = {model["name"]: model for model in resolved["models"]}
@@ -58,7 +62,11 @@ def manifest_of(suite: Suite, dataset: Dataset, rows: np.ndarray, fixtures: Sequ
             synthetic=dataset.synthetic,
             credit=dataset.credit,
             notes=dataset.notes,
-            fingerprint=digest(dataset.classes, [table[column].tolist() for column in PlannedImage.model_fields], table["split"].tolist()),
+            fingerprint=digest(
+                dataset.classes,
+                [table[column].tolist() for column in PlannedImage.model_fields],
+                table["split"].tolist(),
+            ),
             shape=(channels, height, width),
             counts={split: counts[split].to_dict() for split in table["split"].unique()},
         ),
@@ -66,7 +74,9 @@ def manifest_of(suite: Suite, dataset: Dataset, rows: np.ndarray, fixtures: Sequ
         models={
             fixture.name: ModelRecord(
                 use=written[fixture.name]["use"],
-                options={key: value for key, value in written[fixture.name].items() if key not in ("use", "name")},
+                options={
+                    key: value for key, value in written[fixture.name].items() if key not in ("use", "name")
+                },
                 key=fixture.key,
                 explained=fixture.explained,
                 facts=fixture.facts,
@@ -89,5 +99,8 @@ def code_with_depends(entry: Entry) -> str:
 
 
 def predictions_of(dataset: Dataset, fixtures: Sequence[Fixture]) -> pd.DataFrame:
-    frames = [dataset.table.join(fixture.predictions, how="inner").assign(model=fixture.name) for fixture in fixtures]
+    frames = [
+        dataset.table.join(fixture.predictions, how="inner").assign(model=fixture.name)
+        for fixture in fixtures
+    ]
     return pd.concat(frames, ignore_index=True)[COLUMNS["predictions"]]

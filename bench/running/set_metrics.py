@@ -23,7 +23,9 @@ class SetScorer:
         self.pixels = pixels
         self._shared: dict[Hashable, Any] = {}
 
-    def scores(self, metric: Entry, model: str, images: list[PlannedImage], map_keys: list[str]) -> list[Record]:
+    def scores(
+        self, metric: Entry, model: str, images: list[PlannedImage], map_keys: list[str]
+    ) -> list[Record]:
         """A record for each of `images`, all of which have a map."""
         predicted = [self.grid.predicted[model, image.image] for image in images]
         described = [(image.image, image.group, image.label, image.digest) for image in images]

@@ -60,13 +60,17 @@ def merge(folders: Sequence[Path], suite: Suite | None = None) -> Run:
     first = runs[0].manifest
     timings = pd.DataFrame([run.manifest.timings for run in runs]).sum().to_dict()
     manifest = first.model_copy(update={"shard": None, "timings": timings})
-    set_metrics = [_set_metric(first, name, suite) for name, m in first.metrics.items() if m.declaration.scope == "set"]
+    set_metrics = [
+        _set_metric(first, name, suite) for name, m in first.metrics.items() if m.declaration.scope == "set"
+    ]
     with TemporaryDirectory(prefix="bench-") as temporary:
         cache = Cache(Path(temporary))
         grid = Grid(manifest, _predictions(runs), cache)
         for folder, run in zip(folders, runs, strict=True):
             if positions_of(run.manifest):
-                shutil.copytree(folder / _CARRIED, cache.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+                shutil.copytree(
+                    folder / _CARRIED, cache.root, dirs_exist_ok=True, copy_function=shutil.copyfile
+                )
                 _check_carried(folder, run, grid)
 
         def pixels(images: Sequence[PlannedImage]) -> np.ndarray:
@@ -86,8 +90,12 @@ def _check_complete(folders: Sequence[Path], manifests: list[Manifest]) -> None:
             raise BadInput(f"{folder} is one of {count} shards, and {folders[0]} is one of {first.shard[1]}")
         if manifest.key != first.key:
             parts = ("models", "data", "images", "explainers", "metrics", "suite")
-            differing = [part for part in parts if getattr(manifest, part) != getattr(first, part)] or ["versions"]
-            raise BadInput(f"{folder} and {folders[0]} are shards of different runs: their {', '.join(differing)} differ")
+            differing = [part for part in parts if getattr(manifest, part) != getattr(first, part)] or [
+                "versions"
+            ]
+            raise BadInput(
+                f"{folder} and {folders[0]} are shards of different runs: their {', '.join(differing)} differ"
+            )
         if index in seen:
             raise BadInput(f"shard {index}/{count} is given twice: {seen[index]} and {folder}")
         seen[index] = folder
@@ -111,7 +119,10 @@ def _predictions(runs: list[Run]) -> pd.DataFrame:
     """Each planned image's prediction is that of the shard which explained it: machines differ by float noise."""
     frames = []
     for run in runs:
-        table, own = run.table("predictions"), [run.manifest.images[at].image for at in positions_of(run.manifest)]
+        table, own = (
+            run.table("predictions"),
+            [run.manifest.images[at].image for at in positions_of(run.manifest)],
+        )
         frames.append(table[table["image"].isin(own)])
     return pd.concat([*frames, runs[0].table("predictions")]).drop_duplicates(["model", "image"]).sort_index()
 
@@ -121,5 +132,7 @@ def _set_metric(manifest: Manifest, name: str, suite: Suite | None) -> Entry:
     if record.use in catalogue.builtins("metric") | catalogue.quantus_names("metric"):
         return entry_of({**record.options, "use": record.use, "name": name}, "metric")
     if suite is None or name not in suite.metrics or code_with_depends(suite.metrics[name]) != record.code:
-        raise BadInput(f"{name} is a plug-in that runs at the merge: add --suite, with the suite that the shards ran")
+        raise BadInput(
+            f"{name} is a plug-in that runs at the merge: add --suite, with the suite that the shards ran"
+        )
     return suite.metrics[name]

@@ -40,7 +40,9 @@ def score_tables(
                 if outcome["status"] == "ok":
                     members.append(image)
                     keys.append(key)
-                    rows["costs"].append((model, explainer, image.image, outcome["seconds"], outcome["passes"]))
+                    rows["costs"].append(
+                        (model, explainer, image.image, outcome["seconds"], outcome["passes"])
+                    )
                 scores[image.image] = records | {metric.name: outcome for metric in set_metrics}
             for metric in set_metrics if members else ():
                 for image, record in zip(members, scorer.scores(metric, model, members, keys), strict=True):
@@ -56,7 +58,11 @@ def score_tables(
 
 
 def _add(
-    rows: dict[str, list[tuple[Any, ...]]], cell: tuple[str, ...], image: PlannedImage, predicted: str, record: Record
+    rows: dict[str, list[tuple[Any, ...]]],
+    cell: tuple[str, ...],
+    image: PlannedImage,
+    predicted: str,
+    record: Record,
 ) -> None:
     outcome = (record.get("value"), record["status"], record["detail"])
     rows["scores"].append((*cell, image.group, image.label, predicted, *outcome))

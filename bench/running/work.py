@@ -35,7 +35,10 @@ class Work:
     def setup(self) -> Setup:
         suite, background = self.suite, None
         metrics = {name: suite.metrics[name] for name in self.grid.image_metrics}
-        if any("background" in entry.declaration.needs for entry in (*suite.explainers.values(), *metrics.values())):
+        if any(
+            "background" in entry.declaration.needs
+            for entry in (*suite.explainers.values(), *metrics.values())
+        ):
             rows = background_rows(self.dataset, suite.settings.seed)
             background = self.dataset.pixels(rows), self.dataset.labels(rows)
         return Setup(suite.explainers, metrics, suite.settings.seed, suite.settings.precision, background)

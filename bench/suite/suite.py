@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -22,6 +22,9 @@ from .checking import checked
 from .document import Document, Keys, read_document
 from .entries import read_entry
 from .options import REQUIRED, options_of
+
+if TYPE_CHECKING:
+    from bench.data.dataset import Dataset
 
 S = TypeVar("S", bound=Settings)
 SECTIONS = ("data", "models", "explainers", "metrics")
@@ -46,12 +49,19 @@ class Suite:
     models: list[tuple[Entry, ModelSettings]]
     explainers: dict[str, Entry]
     metrics: dict[str, Entry]
+    dataset: "Dataset | None" = None
+    """Images that are in memory already, which leave `data` nothing to load."""
 
     def resolved(self) -> dict[str, Any]:
         """As JSON can hold it, with every default filled in."""
 
         def written(entry: Entry, more: Settings | None = None) -> dict[str, Any]:
-            return {"use": entry.portable_use(), "name": entry.name, **entry.plain_options(), **plain(more or {})}
+            return {
+                "use": entry.portable_use(),
+                "name": entry.name,
+                **entry.plain_options(),
+                **plain(more or {}),
+            }
 
         return plain(self.settings) | {
             "data": written(self.data, self.data_settings),
@@ -71,14 +81,20 @@ def load_suite(suite: str | Path, overrides: Sequence[str] = (), data: Sequence[
     folder = path.absolute().parent
     if not path.is_file():
         shipped = shipped_suites()
-        if path.parent not in (Path(), Path("suites")) or path.stem not in shipped or path.suffix not in ("", ".yaml"):
+        if (
+            path.parent not in (Path(), Path("suites"))
+            or path.stem not in shipped
+            or path.suffix not in ("", ".yaml")
+        ):
             near = [*shipped, *(str(file) for file in path.parent.glob("*.y*ml"))]
             raise BadInput(f"{suite}: there is no such file or shipped suite{suggestion(str(suite), near)}")
         path, folder = shipped[path.stem], Path.cwd()
     document = read_document(path, folder, overrides)
     document.data.setdefault("name", path.stem)
     if data and "data" in document.data:
-        document.data["data"] = _as_mapping(document.data["data"]) | {"root": [p.expanduser().absolute() for p in data]}
+        document.data["data"] = _as_mapping(document.data["data"]) | {
+            "root": [p.expanduser().absolute() for p in data]
+        }
     plugins.start_afresh()
     return suite_of(document)
 
@@ -119,10 +135,14 @@ def _entries(document: Document, section: str, kind: Kind) -> dict[str, Entry]:
     if written == "all" and kind != "model":
         written = _self_sufficient(kind)
     if not isinstance(written, list):
-        raise document.error((section,), f"`{section}` is a list{'' if kind == 'model' else ', or the word all'}")
+        raise document.error(
+            (section,), f"`{section}` is a list{'' if kind == 'model' else ', or the word all'}"
+        )
     entries: dict[str, Entry] = {}
     for at, item in enumerate(written):
-        entry = read_entry(document, (section, at), item, kind, ModelSettings.model_fields if kind == "model" else ())
+        entry = read_entry(
+            document, (section, at), item, kind, ModelSettings.model_fields if kind == "model" else ()
+        )
         if entry.name in entries:
             raise document.error((section, at), f"two {section} are named {entry.name!r}; give one a `name`")
         entries[entry.name] = entry
@@ -135,5 +155,8 @@ def _self_sufficient(kind: Kind) -> list[str]:
         name
         for name, builtin in catalogue.builtins(kind).items()
         if not builtin.declaration.prefix
-        and all(option.default is not REQUIRED for option in options_of(builtin.stub, builtin.declaration).values())
+        and all(
+            option.default is not REQUIRED
+            for option in options_of(builtin.stub, builtin.declaration).values()
+        )
     ]
