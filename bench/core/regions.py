@@ -12,12 +12,14 @@ from skimage.morphology import convex_hull_image
 
 _NEIGHBOURS = np.ones((3, 3), dtype=bool)
 _HAIR_WIDTH = 0.025
-_HAIR_STRAIGHT = 0.07
+_HAIR_STRAIGHT = 0.09
 _HAIR_LENGTH = 0.15
+_HAIR_ON_SKIN = 0.2
 _HAIR_DIRECTIONS = 24
-_HAIR_CONTRAST = (0.025, 0.07)
+_HAIR_CONTRAST = (0.01, 0.045)
 """How much darker than its surroundings a hair is everywhere, and somewhere."""
-_LESION_CONTRAST = 0.04
+_TEXTURE_WEIGHT = 2.5
+_LESION_CONTRAST = 0.08
 
 
 def find_rim(image: np.ndarray) -> np.ndarray:
@@ -25,7 +27,8 @@ def find_rim(image: np.ndarray) -> np.ndarray:
 
     The hull keeps a dark lesion that touches the rim out of it.
     """
-    brightness = ndimage.uniform_filter(image.max(0), _pixels(image, 0.01))
+    # The opening takes out bright specks, lettering and frames, which would stretch the hull.
+    brightness = ndimage.grey_opening(_without_lines(image.max(0)), _pixels(image, 0.05))
     lit = brightness > 0.45 * np.quantile(brightness, 0.9)
     corners = np.ix_([0, -1], [0, -1])
     if lit[corners].sum() > 2 or not lit.any():
@@ -40,17 +43,24 @@ def find_hair(image: np.ndarray) -> np.ndarray:
     # The offset keeps noise in nearly black places from counting as contrast.
     darkness = np.rint(255 * (bald - grey) / (bald + 0.2)).astype(np.uint8)
     along = _line_openings(darkness, max(_pixels(image, _HAIR_STRAIGHT), 7))
-    # A texture is dark along every direction, and a hair along few.
-    strength = (along.max(0) - along.mean(0)) / 255
+    # A pigment network is dark along many directions, and a hair along few.
+    strength = (along.max(0) - _TEXTURE_WEIGHT * along.mean(0)) / 255
+    strength *= _inner_field(image)
     lines, _ = ndimage.label(apply_hysteresis_threshold(strength, *_HAIR_CONTRAST), _NEIGHBOURS)
-    long = [line.label for line in regionprops(lines) if max(line.image.shape) > _HAIR_LENGTH * max(grey.shape)]
+    least = _HAIR_LENGTH * max(grey.shape)
+    # Hair runs on over the skin, and the lesion's own streaks do not.
+    hairs = [
+        line.label
+        for line in regionprops(lines, ~find_lesion(image))
+        if max(line.image.shape) > least and line.intensity_mean > _HAIR_ON_SKIN
+    ]
     core = darkness > 0.4 * ndimage.maximum_filter(darkness, 3)
-    return np.isin(lines, long) & core & ~find_rim(image)
+    return np.isin(lines, hairs) & core
 
 
 def find_lesion(image: np.ndarray) -> np.ndarray:
-    """The largest, most central patch whose colour is far from that of the skin at the field's edge."""
-    field = ndimage.binary_erosion(~find_rim(image), iterations=_pixels(image, 0.03) // 2 + 1, border_value=1)
+    """The largest, most central patch that is darker than the skin at the field's edge, or of another hue."""
+    field = _inner_field(image)
     if not field.any():
         return field
     blur = max(field.shape) / 100
@@ -58,14 +68,20 @@ def find_lesion(image: np.ndarray) -> np.ndarray:
     depth = ndimage.distance_transform_edt(np.pad(field, 1))[1:-1, 1:-1]
     depth /= depth.max()
     edge = field & (depth <= np.quantile(depth[field], 0.4))
-    skin = np.median(colour[:, edge], axis=1)
-    contrast = np.sqrt(np.mean((colour - skin[:, None, None]) ** 2, axis=0))
-    threshold = max(0.8 * threshold_otsu(contrast[field]), _LESION_CONTRAST)
+    loss = 1 - (colour + 0.05) / (np.median(colour[:, edge], axis=1)[:, None, None] + 0.05)
+    # Uneven light changes all channels alike, and is brightest in the middle, where the lesion is.
+    contrast = loss.mean(0).clip(0) + np.ptp(loss, axis=0)
+    threshold = max(0.85 * threshold_otsu(contrast[field]), _LESION_CONTRAST)
     patches, count = ndimage.label(field & (contrast > threshold))
     if not count:
         return np.zeros_like(field)
-    weights = ndimage.sum_labels(depth**2, patches, np.arange(1, count + 1))
+    weights = ndimage.sum_labels(depth**4, patches, np.arange(1, count + 1))
     return ndimage.binary_fill_holes(patches == 1 + np.argmax(weights))
+
+
+def _inner_field(image: np.ndarray) -> np.ndarray:
+    """All but the rim and a narrow band along it and along the image's edge, where frames and shadows lie."""
+    return ndimage.minimum_filter(~find_rim(image), _pixels(image, 0.03), mode="constant")
 
 
 def _pixels(image: np.ndarray, share: float) -> int:
@@ -75,7 +91,9 @@ def _pixels(image: np.ndarray, share: float) -> int:
 
 def _without_lines(channel: np.ndarray) -> np.ndarray:
     """[H, W], with dark lines as thin as hair closed over."""
-    return ndimage.grey_closing(channel, max(_pixels(channel, _HAIR_WIDTH), 3))
+    width = max(_pixels(channel, _HAIR_WIDTH), 3)
+    # Without the padding, a dark frame would be mirrored into a line.
+    return ndimage.grey_closing(np.pad(channel, width, "edge"), width)[width:-width, width:-width]
 
 
 def _line_openings(values: np.ndarray, length: int) -> np.ndarray:
