@@ -36,3 +36,8 @@ def places(values: Tensor, rng: np.random.Generator) -> Tensor:
     result = torch.empty_like(shuffled)
     result[largest_first] = torch.arange(len(result), device=values.device)
     return result.view(values.shape)
+
+
+def norms(values: np.ndarray) -> np.ndarray:
+    """The Euclidean norm of each of `values` [M, ...]."""
+    return np.linalg.norm(values.reshape(len(values), -1), axis=1)
