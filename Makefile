@@ -1,3 +1,38 @@
-.PHONY: types
-types:
-	flock /tmp/types.lock sh -c 'rm -rf build/typed && mkdir -p build/typed && cp -R bench build/typed && cp -R models explainers metrics reports build/typed/bench && cd build/typed && ../../.venv/bin/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p bench'
+# Each target first makes .venv, with the pinned versions in requirements.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint types speed pages
+
+demo: $(INSTALLED)
+	$(BIN)/bench run demo
+
+# One thread for each test process: they share the cores.
+test: lint types
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal --ignore tests/speed
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy and the import rules need the folders where an installed wheel has them.
+types: $(INSTALLED)
+	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && cp -R bench "$$tree" \
+	&& cp -R explainers metrics models reports "$$tree/bench" && cd "$$tree" \
+	&& "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p bench
+
+speed: $(INSTALLED)
+	$(BIN)/pytest tests/speed $(ARGS)
+
+# The files that are made from the declarations.
+pages: $(INSTALLED)
+	$(BIN)/bench list --markdown > docs/catalogue.md
+	$(BIN)/bench schema > docs/suite.schema.json
+
+# No dependency resolution, so that Quantus gets the headless OpenCV that is pinned, which needs no libGL.
+$(INSTALLED): requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

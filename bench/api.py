@@ -105,7 +105,7 @@ def evaluate(
     out: StrPath | None = None,
     **settings: Any,
 ) -> Results:
-    """Score explainers on a model and images that are in memory. Nothing is cached, and `model` is left as it is.
+    """Score explainers on a model and images in memory. Nothing is cached, and `model` is left as it is.
 
     `model` is a `torch.nn.Module`, or a mapping of names to several. `images` are [N, C, H, W]: floats in
     0..1, or uint8. `labels` are positions among the model's outputs, or names from `classes`. `masks` are

@@ -1,6 +1,9 @@
 """Where the cache is, how large it is, and pruning it."""
 
+import math
 import os
+import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,11 +14,12 @@ import platformdirs
 from rich.filesize import decimal
 from tabulate import tabulate
 
-from .core import BadInput
 from .core.atomic import UNFINISHED
-from .core.cache import TAG, Section
+from .core.cache import Section
 
 _DAY = 24 * 3600
+_DOWNLOADED = ("ham10000", "isic")
+_KEY = re.compile(r"(^|/)\.?[0-9a-f]{32}\b")
 
 
 def cache_folder(given: Path | None = None) -> Path:
@@ -34,22 +38,37 @@ def sizes(root: Path) -> str:
 
 def prune(root: Path, days: float = 0, *, weights: bool = False, downloads: bool = False) -> str:
     """Delete entries written more than `days` ago, and say how much space that freed."""
-    if root.exists() and not (root / TAG).exists() and any(root.iterdir()):
-        raise BadInput(f"{root}: no run has used this folder as its cache, so nothing in it is deleted")
-    kept = {"weights": not weights, "checkpoints": not weights, "downloads": not downloads}
-    freed = 0
+    before = _total(root)
+    dear = {"weights": weights, "checkpoints": weights, "downloads": False}
     for section in get_args(Section):
         for path, stat in _files(root / section):
-            age = (time.time() - stat.st_mtime) / _DAY
             # A draft may belong to a run that is going on now. After a day it is a killed run's.
-            if age > 1 if path.name.endswith(UNFINISHED) else age >= days and not kept.get(section):
+            least = 1 if path.name.endswith(UNFINISHED) else days if dear.get(section, True) else math.inf
+            if _age(stat) >= least:
                 path.unlink(missing_ok=True)
-                freed += stat.st_size
-    return decimal(freed)
+    for folder in _downloads(root) if downloads else ():
+        if _age(folder.stat()) >= days:  # Whole or not at all: a run takes what it finds there as complete.
+            shutil.rmtree(folder)
+    return decimal(before - _total(root))
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                yield Path(parent, name), Path(parent, name).lstat()
+def _age(stat: os.stat_result) -> float:
+    return max(time.time() - stat.st_mtime, 0) / _DAY
+
+
+def _total(root: Path) -> int:
+    return sum(stat.st_size for section in get_args(Section) for _, stat in _files(root / section))
+
+
+def _downloads(root: Path) -> list[Path]:
+    return [folder for name in _DOWNLOADED for folder in root.glob(f"downloads/{name}*/")]
+
+
+def _files(section: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Only what a run wrote, because `--cache` may name a folder that has other files too."""
+    for parent, _, names in os.walk(section):
+        for path in (Path(parent, name) for name in names):
+            inside = path.relative_to(section).as_posix()
+            if inside.startswith(_DOWNLOADED) if section.name == "downloads" else _KEY.search(inside):
+                with suppress(FileNotFoundError):
+                    yield path, path.lstat()

@@ -68,7 +68,7 @@ def _stored(images: np.ndarray) -> np.ndarray:
     """[N, C, H, W] as a data set holds them."""
     if images.ndim != 4 or images.shape[1] not in (1, 3) or not images.size:
         raise BadInput(
-            f"{_SOURCE}: images are [N, C, H, W] with 1 or 3 channels, and these are {list(images.shape)}"
+            f"{_SOURCE}: images are [N, C, H, W] with C 1 or 3, and these are {list(images.shape)}"
         )
     if images.dtype != np.uint8:
         images = images.astype(np.float32, copy=False)

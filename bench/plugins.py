@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from .core.errors import BadInput, suggestion
-from .sources import Sources, is_installed, module_files, sources_of
+from .sources import Sources, is_installed, module_files, package_folder, sources_of
 
 _folders: list[str] = []
 """What plug-ins have added to `sys.path`."""
@@ -55,7 +55,7 @@ class Locator:
 
 
 def start_afresh() -> None:
-    """Forget an earlier suite's plug-ins, whose files may have changed or share a name with the next suite's."""
+    """Forget an earlier suite's plug-ins, whose files may have changed, or share a name with new ones."""
     _forget(_fresh)
     _fresh.clear()
     _unlisted.clear()
@@ -123,9 +123,8 @@ def _file_of(module: object) -> Path:
 
 def users_files(files: Iterable[Path]) -> list[Path]:
     """Those that are the user's own Python files: not a library's, not Python's and not ours."""
-    packages = ("core", "data", "explainers", "metrics", "models", "reports")
     others = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
-    others += [module_files(("bench", name), skip=1)[0].parent for name in packages]
+    others += [package_folder(name) for name in ("explainers", "metrics", "models", "reports")]
     local = (file for file in files if file.suffix == ".py" and not is_installed(file))
     return [file for file in local if file.is_file() and not any(map(file.is_relative_to, others))]
 

@@ -55,8 +55,9 @@ def code_of(*paths: Path) -> str:
 
 
 def package_folder(name: str) -> Path:
-    """Where `bench.NAME` lies, which differs between a checkout and an installed wheel."""
-    return module_files(("bench", name), skip=1)[0].parent
+    """Where `bench.NAME` lies: inside `bench`, or beside it in a checkout."""
+    here = Path(__file__).parent
+    return here / name if (here / name).is_dir() else here.with_name(name)
 
 
 def package_digest(*names: str) -> str:

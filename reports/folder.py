@@ -147,6 +147,4 @@ def _written_by_us(folder: Path) -> set[str]:
 def _refuse_overwriting(folder: Path, names: list[str]) -> None:
     ours = _written_by_us(folder)
     if foreign := [name for name in names if name not in ours and (folder / name).exists()]:
-        raise BadInput(
-            f"{folder / foreign[0]}: no run wrote this file, so it is left alone. Move it, or use another --out"
-        )
+        raise BadInput(f"{folder / foreign[0]}: no run wrote this file. Move it, or use another --out")

@@ -1,8 +1,8 @@
 """Call one explainer or metric as a run would, with no data set, cache or report around it.
 
-Entries are names, mappings with `use`, or functions. A model is a module or a `Prepared`. Images are a float32
-tensor [N, C, H, W], on the device to use. `masks` is [N, H, W], `regions` is {name: [N, H, W]}, and `background`
-is (images, labels), by default the images with their targets.
+Entries are names, mappings with `use`, or functions. A model is a module or a `Prepared`. Images are a
+float32 tensor [N, C, H, W], on the device to use. `masks` is [N, H, W], `regions` is {name: [N, H, W]}, and
+`background` is (images, labels), by default the images with their targets.
 """
 
 import numpy as np

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
@@ -14,12 +14,10 @@ from filelock import FileLock, Timeout
 
 from . import progress
 from .atomic import naming, replacing
-from .errors import BadInput
 
 Section = Literal[
     "downloads", "images", "weights", "checkpoints", "features", "predictions", "maps", "scores"
 ]
-TAG = ".explanation-bench"
 _CHECKSUM_BYTES = 16
 
 
@@ -34,18 +32,6 @@ class Cache:
     """One file for each entry, written by rename, so that runs can share it on any file system."""
 
     root: Path
-
-    def claimed(self) -> "Cache":
-        """Mark the folder as a cache. Pruning deletes files, so it must not be one that holds the user's own."""
-        if not (self.root / TAG).exists():
-            taken = [section for section in get_args(Section) if self.folder(section).exists()]
-            if taken and not (self.root / TAG).exists():  # Another run may have just begun here.
-                raise BadInput(
-                    f"{self.folder(taken[0])}: this is no cache's folder. Give the cache a folder of its own"
-                )
-            self.root.mkdir(parents=True, exist_ok=True)
-            (self.root / TAG).touch()
-        return self
 
     def folder(self, section: Section) -> Path:
         """For a section whose files have a format of their own. Their writer checks their integrity."""

@@ -11,8 +11,8 @@ def near_chance(predictions: pd.DataFrame, classes: list[str]) -> list[str]:
     recalls = (test["label"] == test["predicted"]).groupby([test["model"], test["label"]], sort=False).mean()
     chance = 1 / len(classes)
     return [
-        f"{model} is near chance (balanced accuracy {balanced:.0%}, chance {chance:.0%}), so its maps explain "
-        "little. Check its weights, `normalize` and `classes`, or train it for longer."
+        f"{model} is near chance (balanced accuracy {balanced:.0%}, chance {chance:.0%}), so its maps "
+        "explain little. Check its weights, `normalize` and `classes`, or train it for longer."
         for model, balanced in recalls.groupby("model", sort=False).mean().items()
         if balanced < chance + _LEAST_GAIN * (1 - chance)
     ]

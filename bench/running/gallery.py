@@ -19,7 +19,7 @@ _IMAGE_SIDE = 200
 
 
 def gallery_tables(grid: Grid, images: list[PlannedImage], pixels: Pixels) -> dict[str, pd.DataFrame]:
-    """`gallery/images`, `gallery/maps` and `agreement` of finished images, with one image's maps in memory."""
+    """`gallery/images`, `gallery/maps` and `agreement` of finished images, read one image at a time."""
     shown = {image.image for image in images[:GALLERY_IMAGES]} | _most_confident(grid, images)
     agreement = _Agreement(list(product(grid.models, grid.manifest.explainers)))
     pictures, maps = [], []

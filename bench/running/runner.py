@@ -65,7 +65,7 @@ def run_folder(suite: Suite, options: Options) -> Path:
 @contextmanager
 def open_cache(options: Options) -> Iterator[Cache]:
     if options.use_cache:
-        yield Cache(cache_folder(options.cache)).claimed()
+        yield Cache(cache_folder(options.cache))
         return
     with TemporaryDirectory(prefix="bench-") as temporary:
         yield Cache(Path(temporary))

@@ -1,4 +1,4 @@
-"""A run in parts. A shard's folder carries its share of the cache, and merging reads all the shares as one."""
+"""A run in parts. A shard's folder carries its share of the cache, and a merge reads them all as one."""
 
 import re
 import shutil
@@ -94,7 +94,7 @@ def _check_complete(folders: Sequence[Path], manifests: list[Manifest]) -> None:
                 "versions"
             ]
             raise BadInput(
-                f"{folder} and {folders[0]} are shards of different runs: their {', '.join(differing)} differ"
+                f"{folder} and {folders[0]} are of different runs: their {', '.join(differing)} differ"
             )
         if index in seen:
             raise BadInput(f"shard {index}/{count} is given twice: {seen[index]} and {folder}")

@@ -44,7 +44,7 @@ class Work:
         return Setup(suite.explainers, metrics, suite.settings.seed, suite.settings.precision, background)
 
     def pending(self, positions: Sequence[int]) -> list[tuple[str, Sequence[int]]]:
-        """The model and the planned images of each unit that has something to compute, in the order to take."""
+        """The model and the planned images of each unit that has something to compute, in order."""
         size = self.suite.settings.batch_size or _UNIT_IMAGES[self.grid.manifest.device.partition(":")[0]]
         batches = [positions[at : at + size] for at in range(0, len(positions), size)]
         images = self.grid.manifest.images

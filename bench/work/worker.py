@@ -61,7 +61,7 @@ class _UnitRun:
         }
 
     def results(self) -> Iterator[Result]:
-        """Batched entries see the whole unit. The rest go image by image, while what they share is at hand."""
+        """Batched entries see the whole unit. The rest go image by image, sharing what they can."""
         explainers = self.setup.explainers
         for name, explainer in explainers.items():
             if explainer.declaration.batched:
