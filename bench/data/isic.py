@@ -67,7 +67,7 @@ def isic(
     usable = _balanced(table[present], seed)
     # The images that a whole copy would supply stay listed, for `missing` to refuse or skip.
     lacking = _balanced(table, seed).index.intersection(table.index[~present])
-    chosen = table.loc[usable.index.union(lacking)]
+    chosen = table.loc[usable.index.union(lacking)].sort_index()
     counts = [f"{(usable['year'] == year).sum() // 2:,} of each class from {year}" for year in years]
     return Listing(
         ids=chosen["image"].tolist(),
