@@ -1,5 +1,6 @@
 """The engine against plain passes through the user's own model."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -62,6 +63,11 @@ class Call(nn.Module):
         return self.function(x, *self.parts)
 
 
+class OwnNorm(nn.BatchNorm2d):
+    def forward(self, x):
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=0.1)
+
+
 def same(channels=4, kernel=3):
     return nn.Conv2d(4, channels, kernel, padding=kernel // 2)
 
@@ -103,6 +109,7 @@ LOCAL = st.one_of(
     one(lambda: Call(lambda x: F.avg_pool2d(x, 3, 1, 1, True))),
     one(lambda: nn.Sequential(same(), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Dropout())),
     one(lambda: nn.Sequential(nn.BatchNorm2d(4), nn.SiLU())),
+    one(lambda: nn.Sequential(same(), OwnNorm(4), Call(lambda x: F.dropout(x, 0.5, False)))),
     one(lambda: Call(lambda x, conv: F.relu(conv(x) + x), same())),
     one(lambda: Call(lambda x, conv: (y := conv(x)).relu() * 2 - y, same())),
     one(lambda: Call(lambda x, a, b: torch.cat([a(x), b(x)], 1), same(1, 1), same(3, 5))),
@@ -425,3 +432,11 @@ def test_a_small_job_makes_no_copy(monkeypatch):
     net = local_net()
     passes, image, _ = engine_for(net, SIZE)
     assert_close(passes(image[None]), net(image[None]))
+
+
+def test_the_fast_copy_frees_its_weights_with_the_engine():
+    passes, image, fill = engine_for(local_net(), SIZE)
+    passes.windows(image, grid(SIZE, 4, 4), fill)
+    weights = weakref.ref(passes._copies[image.shape].network.cuts[-1].readout.weight)
+    del passes
+    assert weights() is None

@@ -1,8 +1,9 @@
 """The engine's own fast copy of a model, as a chain that can be run from one joint to another."""
 
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import torch
@@ -48,14 +49,14 @@ class Cut:
 
 
 class Network:
-    """Runs a `rewritten` module at the batch size and precision that `model` has at the time."""
+    """For images shaped like `images`, at the batch size and precision that `model` has at the time."""
 
-    def __init__(self, model: Prepared, module: fx.GraphModule, device: torch.device) -> None:
+    def __init__(self, model: Prepared, traced: fx.GraphModule, images: Tensor) -> None:
         self.model = model
-        self.device = device
-        self._module = module
-        self._section = cache(self._extract)
-        nodes = variables(module.graph)
+        self.device = images.device
+        self._module = self._own(rewritten(self._own(traced), images))
+        self._sections: dict[tuple[fx.Node, fx.Node], fx.GraphModule] = {}
+        nodes = variables(self._module.graph)
         self.first, self.last = nodes[0], source_of(nodes[-1])
         self.shape = shape_of(self.first)[1:]
         self.costs = dict(zip(nodes, accumulate(map(_cost, nodes)), strict=True))
@@ -97,9 +98,16 @@ class Network:
     def _step(self, values: Tensor, start: fx.Node, stop: fx.Node) -> Tensor:
         if start is stop:
             return values
+        if (start, stop) not in self._sections:
+            self._sections[start, stop] = self._own(self._extract(start, stop))
         half = _HALF.get(self.model.precision)
         with torch.autocast(self.device.type, half, enabled=half is not None):
-            return self._section(start, stop)(values.contiguous(memory_format=self._format(start)))
+            return self._sections[start, stop](values.contiguous(memory_format=self._format(start)))
+
+    def _own(self, module: fx.GraphModule) -> fx.GraphModule:
+        """A graph is a cycle, which would keep its weights in memory until Python's rare full collection."""
+        weakref.finalize(self, module._modules.clear)
+        return module
 
     def _extract(self, start: fx.Node, stop: fx.Node) -> fx.GraphModule:
         needed, pending = set(), [stop]
@@ -124,7 +132,7 @@ def fast_copy(model: Prepared, shape: torch.Size, device: torch.device) -> Netwo
             return None
         expected = plain(images)
         try:
-            network = Network(model, rewritten(traced, images), device)
+            network = Network(model, traced, images)
             logits = network.run(len(images), lambda rows: images[rows], network.first, network.last)
         except torch.OutOfMemoryError:
             raise

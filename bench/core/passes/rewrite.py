@@ -2,6 +2,7 @@
 
 import operator
 from copy import copy, deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
@@ -21,7 +22,7 @@ def rewritten(traced: fx.GraphModule, images: Tensor) -> fx.GraphModule:
     """A faster equal of `traced` for images shaped like `images`, with every node's shape recorded."""
     module = fx.GraphModule(traced, deepcopy(traced.graph))
     record_shapes(module, images)
-    for rule in (_drop_idle, _fuse_conv, _fuse_dense, _name_mean, _overwrite, _allow_any_layout):
+    for rule in (_drop_idle, _name_norm, _fuse_conv, _fuse_dense, _name_mean, _overwrite, _allow_any_layout):
         for node in module.graph.nodes:
             rule(node)
     module.graph.eliminate_dead_code()
@@ -45,9 +46,24 @@ def _only_reader(node: fx.Node, kind: type[nn.Module]) -> fx.Node | None:
 
 
 def _drop_idle(node: fx.Node) -> None:
-    if operation(node) in _IDLE:
+    # torchvision's stochastic depth is traced as one call.
+    skips = getattr(operation(node), "__name__", "") in ("dropout", "stochastic_depth")
+    if operation(node) in _IDLE or (skips and node.kwargs.get("training", node.args[-1]) is False):
         node.replace_all_uses_with(source_of(node))
         node.graph.erase_node(node)
+
+
+def _name_norm(node: fx.Node) -> None:
+    """timm's batch norm is traced as a function of constants."""
+    if operation(node) is not F.batch_norm or len(shape_of(node)) != 4 or node.kwargs["training"]:
+        return
+    names = ("running_mean", "running_var", "weight", "bias")
+    sources: dict[str, Any] = dict(zip(names, node.args[1:], strict=False)) | node.kwargs
+    if all(isinstance(source := sources[name], fx.Node) and source.op == "get_attr" for name in names):
+        norm = nn.BatchNorm2d(shape_of(node)[1], node.kwargs["eps"]).eval().requires_grad_(False)
+        for name in names:
+            getattr(norm, name).data = operator.attrgetter(sources[name].target)(node.graph.owning_module)
+        _replace([node], norm)
 
 
 def _fuse_conv(node: fx.Node) -> None:

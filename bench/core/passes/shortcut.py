@@ -1,7 +1,5 @@
 """Logits for many masks over one image, from a few passes where the model's early layers are local."""
 
-from functools import cache
-
 import numpy as np
 import torch
 from torch import Tensor, fx
@@ -25,7 +23,7 @@ class Shortcuts:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._recent = RecentTables(limits_of(network).table // 2)
-        self._sound = cache(self._check)
+        self._verdicts: dict[Cut, bool] = {}
 
     def logits(self, image: Tensor, fill: Tensor, masks: Masks) -> Tensor:
         """[M, classes]"""
@@ -50,6 +48,11 @@ class Shortcuts:
         table = self._recent.get(key) or self._table(image, fill, cut, layout)
         self._recent.put(key, table)
         return table
+
+    def _sound(self, cut: Cut) -> bool:
+        if cut not in self._verdicts:
+            self._verdicts[cut] = self._check(cut)
+        return self._verdicts[cut]
 
     def _check(self, cut: Cut) -> bool:
         """Whether a shortcut at `cut` gives the model's own logits, for a box at each end and one between."""
