@@ -49,7 +49,7 @@ def _read(root: Path, file: str) -> np.ndarray:
     try:
         if file.endswith(".npy"):
             # Mapping refuses pickles, and a header that promises more than the file holds.
-            values = np.lib.format.open_memmap(root / file, mode="r")
+            values = np.asarray(np.lib.format.open_memmap(root / file, mode="r"))
         else:
             with Image.open(root / file, formats=("PNG", "TIFF")) as picture:
                 if len(picture.getbands()) > 1 or picture.mode == "P":

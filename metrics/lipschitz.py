@@ -93,7 +93,7 @@ class _Block:
 
     @cached_property
     def usable(self) -> np.ndarray:
-        return self.maps.any(1) if self.standardise else np.ones(len(self.rows), dtype=bool)
+        return np.logical_or(self.maps.any(1), not self.standardise)
 
     def _flat(self, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return read(self.rows).reshape(len(self.rows), -1).astype(np.float64)

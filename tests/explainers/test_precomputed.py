@@ -3,6 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
+import bench
 from bench.core import BadInput
 from bench.explainers.precomputed import precomputed
 from tests import nets
@@ -84,3 +85,18 @@ def test_an_id_cannot_lead_out_of_the_folder(tmp_path):
     (tmp_path / "maps").mkdir()
     with pytest.raises(BadInput, match="lead out"):
         read(tmp_path / "maps", "../outside")
+
+
+def test_a_run_scores_its_own_exported_maps_alike(tmp_path):
+    suite = tmp_path / "suite.yaml"
+    suite.write_text(
+        "data: {use: synthetic, size: [16, 16], images: 60, per_class: 3}\n"
+        "models: [{use: paper_cnn, name: net, train: {epochs: 1}}]\n"
+        "explainers: [{use: lime, samples: 20}]\n"
+        "metrics: [{use: lipschitz, same_group: true}, {use: fidelity_heldout, samples: 20}]\n"
+    )
+    made = bench.run(suite, out=tmp_path / "made", export_maps=tmp_path / "maps").scores
+    stored = ["explainers=[{use: precomputed, root: maps/net/lime}]"]
+    read_back = bench.run(suite, out=tmp_path / "read", set=stored).scores
+    assert set(made["status"]) == {"ok"}
+    assert read_back["value"].tolist() == made["value"].tolist()
