@@ -19,6 +19,7 @@ _LATEX = {
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "−": "$-$",
+    "–": "--",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
     "·": r"$\cdot$",
@@ -27,25 +28,23 @@ _LATEX = {
     "‖": r"$\|$",
     "₂": "$_2$",
 }
+_INVISIBLE = re.compile(r"[\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # An underscore between two letters or digits is never emphasis, so names like `grad_cam` stay readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.|^[-+=]")
 
 
-def one_line(text: object) -> str:
-    """For a terminal or XML: no line breaks, and control characters spelled out."""
-    return re.sub(
-        "[\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
-        lambda found: ascii(found[0])[1:-1],
-        printable(" ".join(str(text).split())),
-    )
+def visible(text: object) -> str:
+    """For a terminal or XML: on one line, with characters that control or reorder text spelled out."""
+    flat = printable(re.sub(r"[\r\n\u2028\u2029]+", " ", str(text)))
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], flat)
 
 
 def markdown(text: object) -> str:
-    return _MARKDOWN.sub(lambda found: "\\" + found[0], one_line(text))
+    return _MARKDOWN.sub(lambda found: "\\" + found[0], visible(text).strip())
 
 
 def latex(text: object) -> str:
-    return one_line(text).translate(str.maketrans(_LATEX))
+    return visible(text).translate(str.maketrans(_LATEX))
 
 
 def spreadsheet(text: str) -> str:
@@ -62,8 +61,3 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         safe[column] = frame[column].map(changed)
     # With this line end the writer quotes a lone carriage return too, which would else begin a new row.
     safe.to_csv(path, index=False, lineterminator="\r\n")
-
-
-def file_name(text: str) -> str:
-    """A short part of a file's name that cannot leave its folder. Different texts can give the same one."""
-    return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:80]

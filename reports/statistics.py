@@ -83,8 +83,8 @@ def interval(
     binary or all equal get Clopper and Pearson's interval instead, with each group counted once.
     """
     reach = stdtrit(found.freedom, 1 - ALPHA / 2)
-    # The Cornish-Fisher term, doubled because a small sample shows only about half of a tail's skewness.
-    lean = found.skew * (2 * reach**2 + 1) / 3
+    # The Cornish-Fisher term, tripled: the samples that miss are those that show least of the tail.
+    lean = found.skew * (2 * reach**2 + 1) / 2
     low = found.mean - (reach + np.maximum(-lean, 0)) * found.error
     high = found.mean + (reach + np.maximum(lean, 0)) * found.error
     floor, ceiling = bounds
