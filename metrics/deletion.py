@@ -66,7 +66,7 @@ def insertion(
     shared: Shared,
     rng: np.random.Generator,
     steps: Count = 50,
-    fill: Fill = "blur",
+    fill: Fill = "mean",
     order: Literal["signed", "absolute"] = "signed",
     output: Output = "probability",
 ) -> list[Score]:

@@ -11,7 +11,7 @@ from bench.core.correlation import pearson, spearman
 from bench.core.needs import Shared
 from bench.core.passes import Passes
 
-from .patches import sums
+from .patches import patches, sums
 from .reading import on_host, read
 from .removing import Removal, shares
 
@@ -37,20 +37,26 @@ def faithfulness_correlation(
     rng: np.random.Generator,
     explanation: Explanation,
     subsets: Count = 100,
-    share: Share = 0.01,
-    fill: Fill = "black",
+    share: Share = 0.1,
+    grid: Count = 10,
+    fill: Fill = "mean",
     order: Literal["signed", "absolute"] = "signed",
     output: Output = "logit",
 ) -> list[float]:
-    """Over random subsets of pixels, the correlation between a subset's attribution and the drop in the
+    """Over random subsets of patches, the correlation between a subset's attribution and the drop in the
     target's output when it is removed.
 
-    Each subset holds `share` of the pixels, and at least one.
+    Each subset holds `share` of the `grid` x `grid` patches, and at least one. A grid as fine as the image
+    makes them single pixels.
     """
-    values = read(explanation.additive(), order)
+    labels = patches(maps.shape, grid)
+    worth = sums(on_host(read(explanation.additive(), order)), labels)
     removal = Removal(images, targets, passes, shared, fill, output)
-    key = ("faithfulness_correlation", subsets, share, fill, output)
-    return [_subset_correlation(values, *shared(key, lambda: _subsets(removal, subsets, share, rng)))]
+    trial = shared(
+        ("faithfulness_correlation", subsets, share, grid, fill, output),
+        lambda: _subsets(removal, labels, subsets, share, rng),
+    )
+    return [_subset_correlation(worth, *trial)]
 
 
 @metric(
@@ -74,18 +80,20 @@ def sensitivity_n(
     explanation: Explanation,
     sizes: Count = 4,
     subsets: Count = 50,
-    fill: Fill = "black",
+    grid: Count = 10,
+    fill: Fill = "mean",
     order: Literal["signed", "absolute"] = "signed",
     output: Output = "logit",
 ) -> list[float]:
-    """`faithfulness_correlation`, averaged over subsets of several sizes, from 1% to 80% of the pixels."""
-    values = read(explanation.additive(), order)
+    """`faithfulness_correlation`, averaged over subsets of several sizes, from 1% to 80% of the patches."""
+    labels = patches(maps.shape, grid)
+    worth = sums(on_host(read(explanation.additive(), order)), labels)
     removal = Removal(images, targets, passes, shared, fill, output)
     trials = shared(
-        ("sensitivity_n", sizes, subsets, fill, output),
-        lambda: [_subsets(removal, subsets, share, rng) for share in np.geomspace(0.01, 0.8, sizes)],
+        ("sensitivity_n", sizes, subsets, grid, fill, output),
+        lambda: [_subsets(removal, labels, subsets, share, rng) for share in np.geomspace(0.01, 0.8, sizes)],
     )
-    return [float(np.mean([_subset_correlation(values, *trial) for trial in trials]))]
+    return [float(np.mean([_subset_correlation(worth, *trial) for trial in trials]))]
 
 
 @metric(
@@ -107,7 +115,7 @@ def faithfulness_estimate(
     rng: np.random.Generator,
     explanation: Explanation,
     steps: Count = 50,
-    fill: Fill = "black",
+    fill: Fill = "mean",
     order: Literal["signed", "absolute"] = "signed",
     output: Output = "logit",
 ) -> list[float]:
@@ -218,23 +226,17 @@ def _bands(values: Tensor, steps: int, rng: np.random.Generator) -> tuple[Tensor
 
 
 def _subsets(
-    removal: Removal, count: int, share: float, rng: np.random.Generator
-) -> tuple[Tensor, np.ndarray]:
-    """Random subsets of pixels, as flat positions [count, size], and the drop that removing each causes."""
-    height, width = removal.images.shape[2:]
-    size = max(1, round(share * height * width))
-    drawn = np.stack([rng.choice(height * width, size, replace=False) for _ in range(count)])
-    chosen = torch.from_numpy(drawn).to(removal.images.device)
-
-    def removed(rows: slice) -> Tensor:
-        masks = chosen.new_zeros((len(chosen[rows]), height * width), dtype=torch.bool)
-        return masks.scatter_(1, chosen[rows], True).view(-1, height, width)
-
-    return chosen, removal.intact - removal.without_pixels(count, removed)
+    removal: Removal, labels: np.ndarray, count: int, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Random subsets of the patches, as [count, patches] bool, and the drop that removing each causes."""
+    chosen = np.zeros((count, labels.max() + 1), dtype=bool)
+    for subset in chosen:
+        subset[rng.choice(len(subset), max(1, round(share * len(subset))), replace=False)] = True
+    return chosen, removal.intact - removal.without_parts(labels, chosen)
 
 
-def _subset_correlation(values: Tensor, chosen: Tensor, drops: np.ndarray) -> float:
-    attributions = on_host(values.flatten()[chosen].sum(1, dtype=torch.float64))
+def _subset_correlation(worth: np.ndarray, chosen: np.ndarray, drops: np.ndarray) -> float:
+    attributions = chosen @ worth
     if np.ptp(attributions) == 0:
         raise Undefined("the map gives every subset the same attribution")
     return pearson(attributions, _varied(drops))

@@ -30,7 +30,7 @@ def consistency(members: Members, *, grid: Count = 3) -> list[Score]:
     # All the patches that tie for the top, or else position would choose among them.
     strongest = coarse >= (1 - 1e-5) * coarse.max(1, keepdims=True)
     kinds = np.unique(strongest, axis=0, return_inverse=True)[1].ravel()
-    return _agreement(members, coarse.any(1), lambda rows: kinds[rows, None] == kinds)
+    return _agreement(members, coarse.max(1) > 0, lambda rows: kinds[rows, None] == kinds)
 
 
 @metric(
@@ -42,14 +42,14 @@ def consistency(members: Members, *, grid: Count = 3) -> list[Score]:
     bounds=(0, 1),
     caveat="It depends on which other images are in the run, and a common class scores high by chance.",
 )
-def sufficiency(members: Members, *, grid: Count = 8, threshold: Share = 0.6) -> list[Score]:
+def sufficiency(members: Members, *, grid: Count = 4, threshold: Share = 0.6) -> list[Score]:
     """Of the other images whose maps are near, the share that get the same prediction.
 
     Near is within `threshold` of the largest distance between two maps, with each of the `grid` x `grid`
     patches in units of its standard deviation over the images.
     """
     coarse = _coarse(members, grid)
-    usable = coarse.any(1)
+    usable = coarse.max(1) > 0
     points, farthest = coarse, 0.0
     if usable.any():
         varied = coarse[:, np.ptp(coarse[usable], axis=0) > 1e-6]

@@ -62,7 +62,7 @@ def road(
         def build(rows: slice) -> Tensor:
             return torch.from_numpy(np.stack(list(pool.map(filled, range(1, steps)[rows])))).to(images.device)
 
-        between = removal.watched(passes.built(steps - 1, build)) if steps > 1 else []
+        between = removal.watched(passes.built(steps - 1, build)) if steps > 1 else np.empty(0)
     return area_score(np.r_[removal.intact, between, removal.emptied])
 
 
