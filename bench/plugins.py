@@ -97,6 +97,7 @@ def _import(locator: Locator, use: str) -> Callable[..., Any]:
     try:
         function = locator()
     except (Exception, SystemExit) as error:
+        # A module whose import raised is not left in `sys.modules`.
         if isinstance(error, AttributeError) and (module := sys.modules.get(locator.module)):
             callables = [name for name, value in vars(module).items() if callable(value)]
             raise BadInput(f"{use} does not exist{suggestion(locator.attribute, callables)}") from error

@@ -28,3 +28,31 @@ def real_data():
     if not os.environ.get("BENCH_TEST_DATA"):
         pytest.skip("BENCH_TEST_DATA is not set")
     return Path(os.environ["BENCH_TEST_DATA"]).absolute()
+
+
+@pytest.fixture
+def study(tmp_path):
+    from tests.study import Study
+
+    return Study(tmp_path)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, and returns its exit code and all that it printed."""
+    from bench.cli import main
+
+    def call(*words):
+        monkeypatch.setattr("sys.argv", ["bench", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        return ended.value.code, printed.out + printed.err
+
+    return call
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Leaves out the drawing of the report, for tests that run many times and are not about it."""
+    monkeypatch.setattr("bench.reports.render.render", lambda run, folder, paper=False: None)

@@ -1,5 +1,6 @@
 """The commands around a run: `list`, `check`, `init`, `cache` and `schema`."""
 
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -31,12 +32,19 @@ def check(
     plugin: Annotated[str, Argument(help="file.py:object, or any explainer's or metric's name.")],
 ) -> None:
     """Test that an explainer or a metric keeps its contract, and say what to fix."""
-    raise Exit(2)
+    from bench.check import check_plugin, print_findings
+
+    findings = check_plugin(plugin)
+    print_findings(findings)
+    raise Exit(int(any(finding.level == "fail" for finding in findings)))
 
 
 def init(folder: Annotated[Path, Argument(help="Where to write them.")] = Path()) -> None:
     """Write a small working suite and plug-in to start from."""
-    raise Exit(2)
+    from bench.starter import write_starter
+
+    suite, plugin = write_starter(folder)
+    print(f"Wrote {suite} and {plugin}. Next: bench run {shlex.quote(str(suite))}")
 
 
 def cache(

@@ -133,17 +133,19 @@ class CropToLesion(_Step):
 
 
 _AnyStep = Enhance | CentreCrop | RemoveHair | ShadesOfGrey | CropToLesion
+_NAMES = tuple(step.model_fields["use"].default for step in get_args(_AnyStep))
 
 
 def _as_mapping(item: Any) -> Any:
     item = {"use": item} if isinstance(item, str) else item
-    names = [step.model_fields["use"].default for step in get_args(_AnyStep)]
-    if isinstance(item, dict) and "use" in item and item["use"] not in names:
-        raise ValueError(f"unknown step {item['use']!r}{suggestion(str(item['use']), names)}")
+    if isinstance(item, dict) and "use" in item and item["use"] not in _NAMES:
+        raise ValueError(f"unknown step {item['use']!r}{suggestion(str(item['use']), _NAMES)}")
     return item
 
 
-Step = Annotated[_AnyStep, Field(discriminator="use"), BeforeValidator(_as_mapping)]
+Step = Annotated[
+    _AnyStep, Field(discriminator="use"), BeforeValidator(_as_mapping, _AnyStep | Literal[_NAMES])
+]
 """One item of `data.preprocess`: a name, or a mapping with `use` and that step's options."""
 
 

@@ -36,7 +36,9 @@ _Split = Annotated[SplitRule | SuitePath, Field(union_mode="left_to_right"), Aft
 
 
 class DataSettings(Settings):
-    root: Annotated[list[SuitePath], BeforeValidator(_listed)] = Field(default_factory=list)
+    root: Annotated[list[SuitePath], BeforeValidator(_listed, list[Path] | Path)] = Field(
+        default_factory=list
+    )
     """One folder or several."""
     size: _Size | None = None
     """Height and width. The default is the data set's own."""

@@ -10,7 +10,6 @@ from bench.core import BadInput, progress
 from bench.work.unit import Result, Unit
 
 from .manifest import compute_fingerprint
-from .parcel import pack
 from .work import Work
 
 _RETRIES = 3
@@ -29,6 +28,7 @@ class Cluster:
         from ray.util import ActorPool
 
         from .actor import Actor
+        from .parcel import pack
 
         progress.say(f"Ray: {self.workers} workers on {self.device}, with {self.cores} cores each.")
         parcel = ray.put(pack(work))
@@ -39,15 +39,13 @@ class Cluster:
             max_task_retries=_RETRIES,
             enable_task_events=False,
         )(Actor)
-        actors = [
-            remote.remote(parcel, self.device, self.cores, compute_fingerprint()) for _ in range(self.workers)
-        ]
+        actors = [remote.remote(self.device, self.cores, compute_fingerprint()) for _ in range(self.workers)]
         pool = ActorPool(actors)
         try:
             for unit in units:
                 if not pool.has_free():
                     yield from pool.get_next_unordered()
-                pool.submit(lambda actor, unit: actor.run.remote(unit), unit)
+                pool.submit(lambda actor, unit: actor.run.remote([parcel], unit), unit)
             while pool.has_next():
                 # The worker of a lost node waits for room to start again, which idle ones must give up.
                 while idle := pool.pop_idle():
@@ -68,14 +66,19 @@ def connect(address: str, device: str) -> Iterator[Cluster]:
     if find_spec("ray") is None:
         raise BadInput("--ray needs Ray: install explanation-bench with its [ray] extra")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == "local":
+    if address == "local":  # Ray reads this as it is imported. Despite its name, it holds on Linux too.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    from unittest.mock import patch
+
     import ray
 
     ours = not ray.is_initialized()
     try:
-        if ours:
-            ray.init(address, include_dashboard=False if address == "local" else None, logging_level="error")
+        # With the dashboard and the statistics off, Ray still starts their process, which asks the cloud
+        # providers' metadata addresses where it is running. No option stops that, and nothing here needs it.
+        with patch("ray._private.node.Node.start_api_server"):
+            if ours:
+                ray.init(address, include_dashboard=False, logging_level="error")
     except (ConnectionError, ValueError) as error:
         raise BadInput(f"--ray {address}: {error}") from error
     try:

@@ -1,57 +1,58 @@
-"""All that a worker on another machine needs: models, entries, and the files of plug-ins."""
+"""All that a worker on another machine needs: models, entries, and the files that they read."""
 
 import os
 import pickle
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bench.core.entry import Entry
-from bench.plugins import Locator, users_files
+from ray import cloudpickle
+
+from bench.plugins import users_files
 from bench.work.unit import Setup
 
 from .work import Work
 
+if TYPE_CHECKING:
+    from bench.core.prepared import Prepared
+
 
 @dataclass(frozen=True)
 class Parcel:
+    """It is pickled, as all that Ray sends is, and is only ever read from the driver that made it."""
+
     files: dict[Path, bytes]
     """By their absolute path on the driver."""
-    directory: Path
-    """The driver's working directory."""
-    roots: list[Path]
-    """Where the modules among `files` are imported from."""
-    plugins: list[Locator]
-    setup: bytes
-    """Pickled, like `models`, because it may refer to plug-ins, which must be imported first."""
-    models: dict[str, bytes]
+    plugins: bytes
+    """Apart from `content`, which may refer to their classes."""
+    content: bytes
 
-    def unpack(self, mirror: Path) -> Setup:
-        """Lay the files out under `mirror` as they lie on the driver, work there, and import the plug-ins."""
+    def unpack(self, mirror: Path) -> tuple[Setup, dict[str, Callable[[str], "Prepared"]]]:
+        """Lay the files out under `mirror` as they lie on the driver, and work there from now on."""
+
+        def moved(path: str | Path) -> Path:
+            return mirror.joinpath(*Path(os.path.normpath(path)).parts[1:])
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, path: str) -> Path:
+                return moved(path)
+
         for path, content in self.files.items():
-            _moved(path, mirror).parent.mkdir(parents=True, exist_ok=True)
-            _moved(path, mirror).write_bytes(content)
-        _moved(self.directory, mirror).mkdir(parents=True, exist_ok=True)
-        os.chdir(_moved(self.directory, mirror))
-        sys.path[:0] = map(str, _moved(self.roots, mirror))
-        for locator in self.plugins:
-            _moved(locator, mirror)()
-
-        def local(entries: dict[str, Entry]) -> dict[str, Entry]:
-            return {
-                name: replace(entry, load=_moved(entry.load, mirror), options=_moved(entry.options, mirror))
-                for name, entry in entries.items()
-            }
-
-        setup = pickle.loads(self.setup)
-        return replace(setup, explainers=local(setup.explainers), metrics=local(setup.metrics))
+            moved(path).parent.mkdir(parents=True, exist_ok=True)
+            moved(path).write_bytes(content)
+        directory, roots, loaders = Unpickler(BytesIO(self.plugins)).load()
+        directory.mkdir(parents=True, exist_ok=True)
+        os.chdir(directory)
+        sys.path[:0] = map(str, roots)
+        for load in loaders:
+            load()
+        return Unpickler(BytesIO(self.content)).load()
 
 
 def pack(work: Work) -> Parcel:
-    from ray import cloudpickle
-
     setup = work.setup()
     entries = [
         *setup.explainers.values(),
@@ -59,34 +60,21 @@ def pack(work: Work) -> Parcel:
         *(entry for entry, _ in work.suite.models),
     ]
     sources = users_files(file for entry in entries for file in entry.files)
-    read = [file for entry in entries for path in entry.depends for file in _files_at(path)]
-    return Parcel(
-        {file.resolve(): file.read_bytes() for file in sources} | {file: file.read_bytes() for file in read},
-        Path.cwd(),
-        sorted({_import_root(file.resolve()) for file in sources}),
-        [entry.load for entry in entries if isinstance(entry.load, Locator) and not entry.builtin],
-        cloudpickle.dumps(setup),
-        {name: cloudpickle.dumps(work.fixtures[name].load("cpu")) for name in work.grid.models},
-    )
+    paths = {*sources, *(inner for entry in entries for path in entry.depends for inner in path.rglob("*"))}
 
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, value: Any) -> str | None:
+            """Every absolute path is noted, so that its file travels too."""
+            if isinstance(value, Path) and value.is_absolute():
+                paths.add(value)
+                return str(value)
+            return None
 
-def _files_at(path: Path) -> Iterator[Path]:
-    yield from (file for file in (path, *path.rglob("*")) if file.is_file())
+    def pickled(*values: Any) -> bytes:
+        Pickler(buffer := BytesIO()).dump(values)
+        return buffer.getvalue()
 
-
-def _import_root(file: Path) -> Path:
-    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-
-
-def _moved(value: Any, mirror: Path) -> Any:
-    """`value`, with each absolute path in it put under `mirror`."""
-    match value:
-        case Path() if value.is_absolute():
-            return mirror.joinpath(*Path(os.path.normpath(value)).parts[1:])
-        case Locator():
-            return replace(value, file=_moved(value.file, mirror), folders=_moved(value.folders, mirror))
-        case dict() if type(value) is dict:
-            return {key: _moved(item, mirror) for key, item in value.items()}
-        case list() | tuple() if type(value) in (list, tuple):
-            return type(value)(_moved(item, mirror) for item in value)
-    return value
+    roots = sorted({next(up for up in file.parents if not (up / "__init__.py").exists()) for file in sources})
+    plugins = pickled(Path.cwd(), roots, [entry.load for entry in entries if not entry.builtin])
+    content = pickled(setup, {name: work.fixtures[name].load for name in work.grid.models})
+    return Parcel({path: path.read_bytes() for path in paths if path.is_file()}, plugins, content)

@@ -26,7 +26,7 @@ def checked(
 
     for inner, error in errors:
         spelling = document.spellings.get(keys + inner)
-        if error["type"] == "string_type" and spelling and error["input"] is not None:
+        if error["type"] in ("string_type", "path_type") and spelling and not isinstance(error["input"], str):
             root = [deepcopy(value)]
             *around, last = (0, *inner)
             reduce(getitem, around, root)[last] = spelling  # type: ignore[arg-type]
