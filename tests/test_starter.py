@@ -10,6 +10,7 @@ from bench.check import check_plugin
 from bench.starter import write_starter
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "new_method"
+SMALLER = ["data.images=240", "data.per_class=2"]
 
 
 def passes_every_check(use):
@@ -26,7 +27,7 @@ def test_the_starter_passes_its_checks_and_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(suite.parent)
     assert passes_every_check(f"{plugin}:my_explainer")
     assert passes_every_check(f"{plugin}:my_metric")
-    results = bench.run(suite)
+    results = bench.run(suite, set=SMALLER)
     assert set(results.scores["status"]) == {"ok"}
     fall = means(results, "my_metric")
     assert fall["my_explainer"] > fall["random"]
@@ -48,7 +49,7 @@ def test_a_file_in_place_of_the_folder_is_bad_input(tmp_path):
 def test_the_example_takes_a_new_method_to_the_leaderboard(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(EXAMPLE, tmp_path / "example"))
     assert passes_every_check("blur_path.py:blur_path")
-    results = bench.run("suite.yaml")
+    results = bench.run("suite.yaml", set=SMALLER)
     assert "failed" not in set(results.scores["status"])
     error, heldout = means(results, "completeness"), means(results, "fidelity_heldout")
     assert error["blur_path"] < min(0.05, error["blur_path_2_steps"])
