@@ -35,7 +35,7 @@ def cnn(classes=3, size=SIZE, channels=3, seed=0):
 
 
 def resnet(classes=3, seed=0):
-    """torchvision's ResNet, narrowed: shared in-place ReLUs, in-place additions. `layer4` is a quarter size."""
+    """torchvision's ResNet, narrowed: shared in-place ReLUs and additions. `layer4` is a quarter size."""
     from torchvision.models.resnet import BasicBlock, ResNet
 
     class Narrow(ResNet):

@@ -6,10 +6,14 @@ confuse the uses of one that is shared. Max pooling has such rules too, so it co
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from .pooling import SeparateWindows, overlaps
 
 MODULES: dict[str, type[nn.Module]] = {
     "relu": nn.ReLU,
@@ -37,11 +41,14 @@ def is_activation(module: nn.Module) -> bool:
 
 
 def module_for(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> nn.Module | None:
-    """An out-of-place module that does what the call `name(*args, **kwargs)` does, if that is an activation."""
+    """An out-of-place module that does what `name(*args, **kwargs)` does, if that is an activation."""
     kind = MODULES.get(name.removesuffix("_"))
     if kind is None or not args or "out" in kwargs:
         return None
-    module = kind(*args[1:], **kwargs).eval()
+    options = list(args[1:])
+    if kind is nn.MaxPool2d and len(options) > 4:
+        options.insert(4, False)  # The module takes `return_indices` before `ceil_mode`.
+    module = kind(*options, **kwargs).eval()
     if hasattr(module, "inplace"):
         module.inplace = False  # type: ignore[assignment]
     return module
@@ -52,23 +59,44 @@ def _signature(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
 
 
 class Calls(TorchFunctionMode):
-    """Notes each activation that a pass calls, and the size of each tensor that it makes."""
+    """Notes each activation that a pass calls, and what each call reads and makes."""
 
     def __init__(self) -> None:
         super().__init__()
         self.activations: list[tuple[str, nn.Module]] = []
         self.sizes: list[int] = []
+        self._readers: Counter[Tensor] = Counter()
+        self._inputs: list[Tensor] = []
+        self._outputs: set[Tensor] = set()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        if (module := module_for(name, args, kwargs)) is not None:
-            self.activations.append((_signature(name, args, kwargs), module))
         result = func(*args, **kwargs)
-        if isinstance(result, Tensor) and result._base is None:
-            self.sizes.append(result.numel())
+        if isinstance(result, Tensor):
+            self.sizes.append(result.numel() if result._base is None else 0)
+            self._readers.update(arg for arg in tree_leaves(args) if isinstance(arg, Tensor))
+            if (module := module_for(name, args, kwargs)) is not None:
+                self.activations.append((_signature(name, args, kwargs), module))
+                self._inputs.append(args[0])
+                self._outputs.add(result)
         return result
+
+    def tangled(self) -> set[type]:
+        """The kinds of activation that Captum would get wrong even as modules that are used once.
+
+        It hooks an activation's input, which goes wrong if that has another reader, or another rule's hook.
+        """
+        return {
+            _kind(module)
+            for (_, module), given in zip(self.activations, self._inputs, strict=True)
+            if self._readers[given] > 1 or given in self._outputs or overlaps(module)
+        }
+
+
+def _kind(module: nn.Module) -> type:
+    return nn.Hardtanh if isinstance(module, nn.ReLU6) else type(module)  # ReLU6 calls `hardtanh`.
 
 
 class Redirected(nn.Module):
@@ -90,10 +118,10 @@ class Sites(nn.ModuleList):
     """A module for each activation call of a pass. Inside `routing()`, the calls go through them."""
 
     def __init__(self, calls: Sequence[tuple[str, nn.Module]] = ()) -> None:
-        super().__init__(module for _, module in calls)
-        self.training = False
+        super().__init__(SeparateWindows(site) if overlaps(site) else site for _, site in calls)
+        self.eval()
         self.by_signature: dict[str, list[nn.Module]] = {}
-        for signature, module in calls:
+        for (signature, _), module in zip(calls, self, strict=True):
             self.by_signature.setdefault(signature, []).append(module)
 
     def routing(self) -> TorchFunctionMode:
@@ -114,7 +142,7 @@ class _Routing(TorchFunctionMode):
             if site is not None and (name.endswith("_") or kwargs.get("inplace")):
                 return args[0].copy_(site(args[0].clone()))
             if site is not None:
-                return site(args[0])
+                return site(args[0].view_as(args[0]))
         return func(*args, **kwargs)
 
 
@@ -125,20 +153,17 @@ def make_out_of_place(net: nn.Module) -> None:
 
 
 def give_sites(net: nn.Module, images: Tensor) -> Sites:
-    """The sites that `net` needs, its own activation modules being redirected to them. None if it needs none."""
-    uses: Counter[nn.Module] = Counter()
-    own = [module for module in net.modules() if is_activation(module)]
-    hooks = [module.register_forward_pre_hook(lambda used, _: uses.update([used])) for module in own]
-    with Calls() as calls:
+    """Sites for each kind of activation that needs them. `net`'s own modules of that kind are redirected."""
+    used: set[nn.Module] = set()
+    with ExitStack() as hooks, Calls() as calls:
+        for module in filter(is_activation, net.modules()):
+            hooks.enter_context(module.register_forward_pre_hook(lambda called, _: used.add(called)))
         net(images)
-    for hook in hooks:
-        hook.remove()
-    in_place = any(getattr(module, "inplace", False) for module in uses)
-    if len(uses) == len(calls.activations) and not in_place:
-        return Sites()
+    unserved = Counter(_kind(module) for _, module in calls.activations) - Counter(map(_kind, used))
+    kinds = {*unserved, *calls.tangled()}
     for parent in list(net.modules()):
         # `named_children` would skip the second place of a module that is registered twice.
         for name, child in list(parent._modules.items()):
-            if child is not None and is_activation(child):
+            if child is not None and is_activation(child) and _kind(child) in kinds:
                 setattr(parent, name, Redirected(child))
-    return Sites(calls.activations)
+    return Sites([call for call in calls.activations if _kind(call[1]) in kinds])

@@ -9,7 +9,7 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def detached_activations(module: nn.Module) -> dict[int, Any]:
-    """A `deepcopy` memo for the activations that a model has kept as attributes, which torch refuses to copy."""
+    """A `deepcopy` memo for activations that a model has kept as attributes, which torch will not copy."""
     kept = (value for part in module.modules() for value in vars(part).values())
     return {id(t): t.detach().clone() for t in kept if isinstance(t, Tensor) and not t.is_leaf}
 

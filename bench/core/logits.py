@@ -46,8 +46,10 @@ class AsLogits(nn.Module):
         )
 
         images = probe_images(example)
+        given, self.alters_input = images.clone(), False
         with _Squashes() as seen:
-            outputs = self._try(images)
+            outputs = self._try(given)
+        self.alters_input = not torch.equal(given, images)
         if outputs.shape[:1] != images.shape[:1] or sum(size > 1 for size in outputs.shape[1:]) > 1:
             raise BadInput(
                 f"the model returns shape {list(outputs.shape)} for {len(images)} images, "
@@ -72,6 +74,8 @@ class AsLogits(nn.Module):
     def _outputs(self, images: Tensor) -> Tensor:
         if self.mean is not None and self.std is not None:
             images = (images - self.mean) / self.std
+        if self.alters_input:
+            images = images.clone()
         if self.dtype != torch.float32:
             images = images.to(self.dtype)
         return _pick(self.module(images))
@@ -97,7 +101,8 @@ class AsLogits(nn.Module):
         except (RuntimeError, ValueError, TypeError, AssertionError, IndexError) as error:
             channels, height, width = images.shape[1:]
             raise BadInput(
-                f"the model cannot take images of {channels} channels, {height} high and {width} wide: {error}"
+                f"the model cannot take images of {channels} channels, {height} high and {width} wide: "
+                f"{error}"
             ) from error
         finally:
             for part, training in modes:
@@ -131,7 +136,7 @@ def _sum_to_one(rows: Tensor) -> bool:
 
 
 class _Squashes(TorchFunctionMode):
-    """Notes what goes into each softmax or sigmoid of `size` values. It needs no tracing, so any model will do."""
+    """Notes what goes into each softmax or sigmoid of `size` values, in any model, traceable or not."""
 
     def __init__(self, size: int | None = None) -> None:
         super().__init__()

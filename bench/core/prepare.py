@@ -43,11 +43,11 @@ def prepare(
     images = probe_images(example)
     with torch.no_grad():
         with Calls() as calls:
-            reference = model(images.clone())
+            reference = model(images)
         tolerance = max(1e-3, 16 * torch.finfo(model.net.dtype).eps)
         for rewrite in (_in_float32, _out_of_place, _channels_last):
             model = _if_harmless(rewrite, model, images, reference, tolerance)
-        model.sites = give_sites(model.net, images.clone())
+        model.sites = give_sites(model.net, images)
     model.batch_size = _batch_size([size / len(images) for size in calls.sizes], example.device)
     model.passes = 0
     return model
@@ -62,7 +62,7 @@ def _if_harmless(
 ) -> Prepared:
     candidate = rewrite(model)
     try:
-        if candidate is model or agree(candidate(images.clone()), reference, tolerance):
+        if candidate is model or agree(candidate.run(images), reference, tolerance):
             return candidate
     except torch.OutOfMemoryError:
         raise
@@ -88,9 +88,8 @@ def _out_of_place(model: Prepared) -> Prepared:
 
 
 def _channels_last(model: Prepared) -> Prepared:
-    """Convolutions and pooling are faster so on a CPU, and on a GPU's tensor cores. A `.view` may refuse it."""
-    suits = model.probe().device.type == "cpu" or torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
-    if not suits or not any(isinstance(part, nn.Conv2d) for part in model.modules()):
+    """Convolutions and pooling are faster so on a CPU, though not in float32 on a GPU."""
+    if not model.probe().is_cpu or not any(isinstance(part, nn.Conv2d) for part in model.modules()):
         return model
     model = twin(model)
     model.channels_last = True
@@ -105,5 +104,5 @@ def _batch_size(sizes: Sequence[float], device: torch.device) -> int:
     if device.type == "cuda":
         fit = torch.cuda.get_device_properties(device).total_memory / 8 / (4 * sum(sizes) + 1)
     else:
-        fit = _CPU_CACHE_BYTES / (4 * max(sizes, default=1))
+        fit = _CPU_CACHE_BYTES / (4 * max([1, *sizes]))
     return max(2, min(int(fit), _LARGEST_BATCH.get(device.type, 256)))

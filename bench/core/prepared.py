@@ -1,7 +1,7 @@
 """The model as explainers and metrics see it."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any, Literal
 
@@ -37,7 +37,7 @@ class Prepared(nn.Module):
         self.differentiable = all(getattr(part, "differentiable", True) for part in net.modules())
         self.channels_last = False
         self.batch_size = 4
-        """Images to a pass. Whatever loops over many passes reads it on each call: it halves when memory runs out."""
+        """Images to a pass. Read it on each call: it halves when memory runs out."""
         self.passes = 0
         """Images that have been through the model, or that a shortcut has stood in for."""
         self._traceable: bool | None = None
@@ -45,18 +45,25 @@ class Prepared(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if isinstance(images, fx.Proxy):
             return self.net(images)
+        routed = _hooked(self.sites)
+        if not routed and not _hooked([self.net.module]):
+            return self.run(images)
+        # Code with hooks expects what an ordinary model gives: the usual layout, and gradients at every
+        # layer, which frozen weights alone would not bring.
+        if torch.is_grad_enabled() and not images.requires_grad:
+            images = images.detach().requires_grad_()
+        with self.sites.routing() if routed else nullcontext():
+            return self._counted(images)
+
+    def run(self, images: Tensor) -> Tensor:
+        """`forward`, making no allowance for other people's hooks."""
+        return self._counted(self.laid_out(images))
+
+    def _counted(self, images: Tensor) -> Tensor:
         self.passes += len(images)
-        with ExitStack() as contexts:
-            if self.precision != "fp32":
-                contexts.enter_context(torch.autocast(images.device.type, _AUTOCAST[self.precision]))
-            if _hooked(self.sites):
-                contexts.enter_context(self.sites.routing())
-            elif not _hooked([self.net.module]):
-                return self.net(self.laid_out(images))
-            # Code with hooks expects what an ordinary model gives: the usual layout, and gradients at
-            # every layer, which frozen weights alone would not bring.
-            if torch.is_grad_enabled() and not images.requires_grad:
-                images = images.detach().requires_grad_()
+        if self.precision == "fp32":
+            return self.net(images)
+        with torch.autocast(images.device.type, _AUTOCAST[self.precision]):
             return self.net(images)
 
     def laid_out(self, images: Tensor) -> Tensor:
@@ -75,7 +82,7 @@ class Prepared(nn.Module):
         return probe_images(torch.full((1, *self.image_shape), 0.5, device=self._anchor.device))
 
     def graph(self) -> fx.GraphModule | None:
-        """`forward` in float32 as a new flat graph over the same modules, or None if the model cannot be traced.
+        """`forward` in float32 as a new flat graph over the same modules, or None if it cannot be traced.
 
         Each activation is a call to an out-of-place module that no other node calls.
         """
@@ -118,7 +125,7 @@ def agree(logits: Tensor, reference: Tensor, tolerance: float = 1e-3) -> bool:
 
 
 def _hooked(modules: Iterable[nn.Module]) -> bool:
-    """Whether any of `modules` or their descendants has a hook. It runs on every pass, so it builds no names."""
+    """Whether any of `modules` or their parts has a hook. It runs on every pass, so it builds no names."""
     waiting: list[Any] = list(modules)
     for part in waiting:
         if part is not None:
