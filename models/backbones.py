@@ -36,8 +36,8 @@ def torchvision_model(
 ) -> nn.Module:
     """A torchvision classifier, such as `torchvision:resnet18`: pretrained, fine-tuned or with your weights.
 
-    `head` lists the sizes of dense ReLU layers before the last one, each followed by `dropout`. `input_size` is
-    the height and width to which it resizes images. `channels: 1` gives it a one-channel first layer, and
+    `head` lists the sizes of dense ReLU layers before the last one, each followed by `dropout`. `input_size`
+    is the height and width to which it resizes images. `channels: 1` gives it a one-channel first layer, and
     `arguments` go to its constructor. With `outputs` None it keeps its ImageNet head.
     """
     from torchvision import models
@@ -46,7 +46,7 @@ def torchvision_model(
         raise BadInput(f"torchvision has no classifier {variant!r}{suggestion(variant, known)}")
     weights = models.get_model_weights(variant)["DEFAULT"]
     auxiliary = variant.lower() in ("inception_v3", "googlenet")
-    # Their pretrained weights imply `transform_input`, and a network must not change with where its weights are from.
+    # Their pretrained weights imply `transform_input`, which must hold too when ours are loaded instead.
     implied = {"transform_input": True, "init_weights": False} if auxiliary else {}
     with _building(f"torchvision:{variant}", pretrained):
         net = models.get_model(
@@ -82,7 +82,7 @@ def timm_model(
 ) -> nn.Module:
     """A timm classifier, such as `timm:vit_tiny_patch16_224`: pretrained, fine-tuned or with your weights.
 
-    Its options are those of `torchvision`. A name may end in a tag that picks the weights, as `resnet50.a1_in1k`.
+    Its options are those of `torchvision`. A tag picks the weights, as in `resnet50.a1_in1k`.
     """
     import timm
 
@@ -100,7 +100,8 @@ def timm_model(
     name = config["classifier"] if isinstance(config["classifier"], str) else config["classifier"][0]
     if head and outputs is not None:
         net.set_submodule(name, _head(net.get_submodule(name), head, dropout, outputs))
-    native = _Native(config["mean"], config["std"], config["input_size"][1:])
+    size = getattr(getattr(net, "patch_embed", None), "img_size", None) or config["input_size"][1:]
+    native = _Native(config["mean"], config["std"], size)
     return _adapted(net, name, native, shape, channels, input_size)
 
 

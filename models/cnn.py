@@ -47,7 +47,7 @@ def paper_cnn(*, shape: Shape, outputs: int) -> nn.Module:
 
 @model(family="cnn", source="explanation-bench", needs=("shape", "outputs"))
 def small_cnn(*, shape: Shape, outputs: int) -> nn.Module:
-    """Three narrow convolutions and global pooling. It learns simple images in seconds, for demos and tests."""
+    """Three narrow convolutions and global pooling: quick to train, for demos and tests."""
     features = nn.Sequential(
         *_convolution(shape[0], 16, normalised=True),
         nn.MaxPool2d(2),

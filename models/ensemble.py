@@ -41,7 +41,7 @@ class Ensemble:
     select: int | None
 
     def weights(self, validation: Scores, cross_validation: Scores) -> dict[str, float]:
-        """The chosen members' weights, which sum to 1. Cross-validation chooses, if every member has had it."""
+        """The chosen members' weights, which sum to 1. Cross-validation chooses, if all have had it."""
         chosen = self.members
         if self.select is not None:
             scores = cross_validation if set(chosen) <= set(cross_validation) else validation

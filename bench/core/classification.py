@@ -25,7 +25,7 @@ _NEGATIVE = {"other", "rest", "benign", "nv", "nevus", "normal", "healthy", "neg
 def positive_class(classes: Sequence[str]) -> int:
     """Which of two classes is the one to detect.
 
-    It is the second, unless the names say otherwise: the first is like `melanoma`, or the second like `other`.
+    It is the second, unless the first has a name like `melanoma` or the second a name like `other`.
     """
     first, second = ((name.lower() in _POSITIVE) - (name.lower() in _NEGATIVE) for name in classes)
     return 0 if first > second else 1
