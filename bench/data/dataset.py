@@ -27,7 +27,7 @@ class Dataset:
     images: "np.ndarray | StoredImages"
     """[N, H, W, C]: uint8, or float32 in 0..1. Index it by rows, which is when stored images are read."""
     masks: Callable[[int], dict[str, np.ndarray]]
-    """A row to the [H, W] bool masks that it has: `mask` is the object, and others are regions such as `hair`."""
+    """A row to its [H, W] bool masks: `mask` is the object, and others are regions such as `hair`."""
     title: str
     synthetic: bool = False
     credit: str = ""

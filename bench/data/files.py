@@ -84,11 +84,6 @@ class Files:
                 self.problems.append(f"{name}: duplicate id, which fits {some(paths)}")
         return paths[0]
 
-    def mask(self, image: str, name: str) -> str | None:
-        """The mask called `name` of the image with this id."""
-        found = (self.image(image + suffix) for suffix in (f"_{name}", "_mask", "_segmentation", ""))
-        return next(filter(None, found), None)
-
 
 def locate(name: str, folders: Sequence[Path]) -> str | None:
     """The image file at this path, which may be relative to one of the folders."""

@@ -61,6 +61,6 @@ class Listing:
 
 
 def class_order(labels: Iterable[str]) -> list[str]:
-    """The distinct labels, sorted; by value if all are numbers, because label k is then a model's output k."""
+    """The distinct labels, sorted; by value if all are numbers, since label k is then a model's output k."""
     names = sorted(set(labels))
     return sorted(names, key=float) if all(name.removesuffix(".0").isdecimal() for name in names) else names

@@ -28,6 +28,7 @@ _DEFAULT_SIDE = 224
 
 def load_dataset(entry: Entry, settings: DataSettings, *, seed: int, cache: Cache) -> Dataset:
     """The images in the order of their ids. One `BadInput` lists all that is wrong with the files."""
+    settings = settings.model_copy(update={"root": [root.resolve() for root in settings.root]})
     listing = _chosen(_listed(entry, settings, seed, cache), settings, seed)
     items = _items(listing)
     size = (settings.size[0], settings.size[1]) if settings.size else listing.size or _default_size(items)
@@ -158,8 +159,10 @@ def _with_own_split(listing: Listing) -> Listing:
 
 def _with_masks(listing: Listing, name: str, folder: Path) -> Listing:
     files = Files([folder])
-    masks = [files.mask(image, name) for image in listing.ids]
-    if not any(masks):
+    for suffix in (f"_{name}", "_mask", "_segmentation", ""):
+        if any(masks := [files.image(image + suffix) for image in listing.ids]):
+            break
+    else:
         files.problems.append(f"{folder}: no file is named as an image is ({some(listing.ids, 2)})")
     return _noting(replace(listing, masks={**listing.masks, name: masks}), problems=files.problems)
 

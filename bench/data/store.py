@@ -162,7 +162,7 @@ class Store:
 
 
 class StoredImages:
-    """A store's images as a read-only uint8 array [N, H, W, C], of which indexing reads only the rows asked for."""
+    """A store's images as a read-only uint8 array [N, H, W, C]. Indexing reads only the rows asked for."""
 
     dtype = np.dtype(np.uint8)
     ndim = 4

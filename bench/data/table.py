@@ -9,7 +9,7 @@ import pandas as pd
 
 from bench.core import BadInput, SuitePath, dataset
 
-from .files import Files, ids_of, locate, plain_name, stem
+from .files import Files, ids_of, is_image, locate, plain_name, stem
 from .listing import OBJECT_MASK, Listing, class_order
 from .problems import refuse, some
 from .settings import DataSettings
@@ -50,12 +50,19 @@ def table(
     def files() -> Files:
         return Files(root or [labels.parent], settings.mask_folders().values())
 
-    masks = [name and (locate(name, folders) or files().image(name)) for name in rows.get("mask", [])]
-    if masks and not settings.masks:
-        lost = rows["mask"][[mask is None for mask in masks]]
-        problems += [f"{labels}:{line}: the mask {name} is missing" for line, name in lost.items()]
-    taken = set(masks)
+    names = rows["mask"][rows["mask"] != ""] if "mask" in rows and not settings.masks else pd.Series()
+    masks = {line: locate(name, folders) or files().image(name) for line, name in names.items()}
+    # Searching by name alone would find `7.jpg`, the image, for the missing mask `7.png`.
+    problems += [
+        f"{labels}:{line}: the mask {name} is missing"
+        for (line, name), path in zip(names.items(), masks.values(), strict=True)
+        if path is None or (is_image(name) and Path(path).suffix.lower() != Path(name).suffix.lower())
+    ]
+    taken = set(masks.values())
     images = [locate(name, folders) or files().image(name, taken) for name in rows["image"]]
+    problems += [
+        f"{path}: it is listed as both an image and a mask" for path in images if path and path in taken
+    ]
     if files.cache_info().currsize:
         problems += files().problems
     return Listing(
@@ -64,7 +71,7 @@ def table(
         images=images,
         groups=rows["group"].tolist() if "group" in rows else None,
         splits=rows["split"].tolist() if "split" in rows else None,
-        masks={OBJECT_MASK: [mask or None for mask in masks]} if masks else {},
+        masks={OBJECT_MASK: [masks.get(line) for line in rows.index]},
         classes=class_order(rows["label"]),
         title=labels.stem,
         problems=[*problems, *_near_twins(labels, set(rows["label"]), settings.classes or ())],
@@ -113,4 +120,4 @@ def _near_twins(path: Path, labels: set[str], classes: Sequence[str]) -> Iterato
     for label in sorted(labels):
         twin = first.setdefault(" ".join(label.casefold().split()).removesuffix(".0"), label)
         if twin != label and not {twin, label} <= set(classes):
-            yield f"{path}: {twin!r} and {label!r} look like one label; spell it one way, or list both in data.classes"
+            yield f"{path}: {twin!r} and {label!r} look like one label; if not, list both in data.classes"

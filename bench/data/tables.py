@@ -86,6 +86,12 @@ def read_table(path: Path, key: Sequence[str] = IMAGE_COLUMNS) -> Table:
         for line, cells in rows.items()
         if any(cells[width:])
     )
+    refuse(
+        f"{path}:{line}: a cell that ends here holds other rows; is a quotation mark left open?"
+        for line, cells in rows.items()
+        if "\n" in "".join(cells)
+        and any(cell.partition("\n")[2].count(delimiter) >= width - 1 for cell in cells)
+    )
     even = [(cells + [""] * width)[:width] if len(cells) != width else cells for cells in rows.values()]
     return Table(path, pd.DataFrame(even, index=list(rows), columns=header, dtype=object))
 
@@ -95,8 +101,9 @@ def _text(path: Path) -> str:
         raise BadInput(f"{path}: no such file")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{path}: the limit for a table is {MAX_TABLE_BYTES >> 20} MB")
+    # With a sample of one character it does not judge the text, and takes the first encoding that is valid.
     decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+        path, steps=1, chunk_size=1, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
     if decoded is None:
         raise BadInput(f"{path}: this is not a text table; save it as CSV in UTF-8")
