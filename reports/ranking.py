@@ -37,6 +37,11 @@ class Ranking:
         return np.where(self.ranked, 1 + self.beats[self.ranked].sum(0), np.nan)
 
     @property
+    def ahead(self) -> np.ndarray:
+        """[E] bool: it ranks first, and is significantly better than another ranked explainer."""
+        return (self.ranks == 1) & self.beats[:, self.ranked].any(1)
+
+    @property
     def unbeaten(self) -> np.ndarray:
         """[E, E] bool: the row is ranked, and was not shown to be better than the control in the column."""
         return self.ranked[:, None] & self.controls & self.compared & ~self.beats

@@ -9,7 +9,7 @@ SPLITS = 100
 
 
 def separation(board: Board) -> tuple[int, int]:
-    """How many pairs of an explainer and a control the explainer wins significantly, and how many there are."""
+    """Of the pairs of an explainer and a control: those that the explainer wins significantly, and all."""
     ranking = board.ranking
     chosen = np.ix_(ranking.ranked, ranking.controls)
     return int(ranking.beats[chosen].sum()), int(ranking.compared[chosen].sum())
@@ -33,7 +33,7 @@ def concordance(one: Board, other: Board) -> float:
 
 
 def _alike(one: np.ndarray, other: np.ndarray) -> float:
-    """Of two orders of explainers along the first axis. A tie in just one counts half; in both, not at all."""
+    """Explainers are on the first axis. A pair tied in one order counts half, and in both, not at all."""
     first, second = np.triu_indices(len(one), 1)
     a, b = (np.sign(differences(means[first], means[second])) for means in (one, other))
     products = (a * b)[np.abs(a) + np.abs(b) > 0]

@@ -116,7 +116,7 @@ def _bars(spans: np.ndarray) -> np.ndarray:
 def _cells(one: Board, sizes: np.ndarray, bars: np.ndarray, random: np.ndarray) -> list[Cell]:
     ranking = one.ranking
     ranks, doubted = ranking.ranks, ranking.unbeaten[:, random].any(1)
-    ahead = (ranks == 1) & ranking.beats[:, ranking.ranked].any(1)
+    ahead = ranking.ahead & ~doubted
 
     def cell(e: int) -> Cell:
         mean, low, high, size = float(one.scores.mean[e]), float(one.low[e]), float(one.high[e]), sizes[e]

@@ -126,7 +126,7 @@ def sheets(run: Run) -> list[Sheet]:
 
 
 def scale_of(declaration: Declaration, values: np.ndarray) -> tuple[Bounds, bool]:
-    """A metric's bounds, and whether it is binary: as declared, or because it only says 0 and 1, or 0 and 100."""
+    """A metric's bounds, and whether it is binary: as declared, or since all are 0 or 1, or 0 or 100."""
     if declaration.bounds == (None, None):
         seen = values[~np.isnan(values)]
         top = float(seen.max(initial=0))

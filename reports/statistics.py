@@ -79,8 +79,9 @@ def interval(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The 95% interval of each mean, within `bounds`. With `binary`, every score is one of the two bounds.
 
-    It is Student's interval, lengthened on the side of a long tail. Between two bounds, scores that are
-    binary or all equal get Clopper and Pearson's interval instead, with each group counted once.
+    It is Student's interval, lengthened on the side of a long tail. Binary scores get Clopper and Pearson's,
+    with each group counted once. Bounded scores that are all equal allow for the share of groups that a
+    sample of this size could have missed, and which could lie at either bound.
     """
     reach = stdtrit(found.freedom, 1 - ALPHA / 2)
     # The Cornish-Fisher term, tripled: the samples that miss are those that show least of the tail.
@@ -89,8 +90,13 @@ def interval(
     high = found.mean + (reach + np.maximum(lean, 0)) * found.error
     floor, ceiling = bounds
     if floor is not None and ceiling is not None:
-        shares = _clopper_pearson((found.mean - floor) / (ceiling - floor), found.effective)
-        low, high = np.where(binary | (found.error == 0), floor + (ceiling - floor) * shares, (low, high))
+        if binary:
+            share = (found.mean - floor) / (ceiling - floor)
+            low, high = floor + (ceiling - floor) * _clopper_pearson(share, found.effective)
+        else:
+            unseen = 1 - (ALPHA / 2) ** (1 / found.effective)
+            low = np.where(found.error == 0, found.mean + unseen * (floor - found.mean), low)
+            high = np.where(found.error == 0, found.mean + unseen * (ceiling - found.mean), high)
     # A mean outside its declared bounds must still lie in its interval.
     return (
         np.minimum(np.clip(low, floor, None), found.mean),

@@ -45,7 +45,7 @@ def _contest_table(analysis: Analysis, title: str, contests: dict[str, Contest],
 def _contest_cells(contest: Contest) -> list[Cell]:
     ranking = contest.ranking
     ranks, doubted = ranking.ranks, ranking.unbeaten.any(1)
-    ahead = contest.first & ranking.beats[:, ranking.ranked].any(1)
+    ahead = ranking.ahead & ~doubted
     return [
         Cell(
             percent(wins),

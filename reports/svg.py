@@ -1,4 +1,4 @@
-"""Where each part of a chart goes on the page. The `chart` macro writes the SVG, in the page's own colours."""
+"""Where each part of a chart goes on the page. The `chart` macro writes the SVG."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Drawing:
         return "".join(f"M{point}{end}" for point in points)
 
     def labels(self) -> list[tuple[str, float, float]]:
-        """The text, left end and middle height of each point's or bar's name, moved down where two would meet."""
+        """The text, left end and height of each point's or bar's name, moved down where two would meet."""
         if self.chart.kind not in ("points", "bars"):
             return []
         placed: list[tuple[str, float, float]] = []

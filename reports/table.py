@@ -1,4 +1,4 @@
-"""A table as the terminal, Markdown, LaTeX and HTML all show it. Its text is plain: each format escapes it."""
+"""A table as the terminal, Markdown, LaTeX and HTML all show it. Each escapes its plain text."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ class Cell:
     """The longer arm of the interval, for where there is no room for both ends."""
     rank: int | None = None
     ahead: bool = False
-    """It ranks first, and is significantly better than another."""
+    """It ranks first, is significantly better than another, and is not `doubted`."""
     doubted: bool = False
     """It was not shown to beat the controls that the table's key names."""
     missing: str = ""

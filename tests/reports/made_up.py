@@ -59,7 +59,7 @@ def made_up(
     quality = scores["explainer"].map(explainers).to_numpy(float) + rng.normal(size=len(scores))
     sign = scores["metric"].map({name: 1 if one.higher_is_better else -1 for name, one in declared.items()})
     binary = scores["metric"].isin([name for name, one in declared.items() if one.binary])
-    value = np.where(binary, 100.0 * (quality > 0.5), sign * quality)
+    value = np.where(binary, 100.0 * (quality > 0.5), sign.to_numpy(float) * quality)
     scores = scores.assign(value=value.astype(float), status="ok", detail="")
 
     tables = {"scores": scores[COLUMNS["scores"]], "predictions": predictions.reset_index(drop=True)}
