@@ -89,7 +89,8 @@ def test_each_of_the_studys_backbones_trains_a_step_and_is_explained(tmp_path, u
     # Adam's first step moves a weight by the learning rate.
     moved = (next(model.parameters()) - next(start.parameters())).abs().max()
     assert float(moved) == pytest.approx(1e-4, rel=0.05)
-    maps = explain({"use": "shap_gradient", "samples": 2}, model, pixels(fixture, data), [0]).maps
+    shap, background = {"use": "shap_gradient", "samples": 2}, (data.pixels([0, 1]), [0, 1])
+    maps = explain(shap, model, pixels(fixture, data), [0], background=background).maps
     assert maps.shape == (1, size, size)
     assert maps.isfinite().all() and maps.abs().max() > 0
 
