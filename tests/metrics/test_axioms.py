@@ -6,7 +6,7 @@ from bench.core import Explanation
 from bench.core.prepare import prepare
 from bench.metrics.layers import shifted
 from tests import nets
-from tests.harness import score
+from tests.harness import explain, score
 from tests.metrics.scoring import SIZE, exact, gradient, linear, normal, outcome, quantus, value
 
 WEIGHTS, IMAGES = normal(2, 3, *SIZE), nets.images(1, SIZE)
@@ -20,6 +20,14 @@ def completeness_of(maps, net=NET):
 @pytest.mark.parametrize(("factor", "error"), [(1, 0), (1 + 1e-6, 0), (0.75, 0.25), (0, 1), (-1, 2)])
 def test_completeness_is_a_relative_error_and_forgives_rounding(factor, error):
     assert completeness_of(factor * EXACT).value == pytest.approx(error, abs=1e-5)
+
+
+def test_integrated_gradients_are_complete_though_quantus_says_not():
+    net, images = nets.cnn(channels=1), nets.images(1, channels=1)
+    entry = {"use": "integrated_gradients", "steps": 400}
+    maps = explain(entry, net, images, [0]).maps
+    assert not quantus("Completeness", net, images, maps, normalise=False, perturb_baseline=0.0)[0]
+    assert value("completeness", net, images, entry) < 0.01
 
 
 def test_completeness_uses_the_explainers_total_and_counts_a_superpixel_once():

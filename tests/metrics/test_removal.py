@@ -94,6 +94,12 @@ def test_monotonicity_by_hand():
     assert outcome("monotonicity", LINEAR, COLOUR, -MAPS.abs()).status == "undefined"
 
 
+def test_monotonicity_fails_a_wrong_map_that_quantus_passes():
+    net, wrong = linear(-torch.ones(2, 1, *SIZE)), MAPS.abs()
+    assert quantus("Monotonicity", net, GREY, wrong, features_in_step=8) == [True]
+    assert value("monotonicity", net, GREY, wrong, **BLACK) == 0
+
+
 SQUARE_NET, SQUARE, SQUARE_MAPS = nets.cnn(channels=1), nets.images(1, channels=1), normal(1, 16, 16)
 
 
@@ -122,6 +128,15 @@ def test_irof_equals_quantus_on_the_same_segments(monkeypatch):
     grey_quantus("IROF", softmax=True, return_aggregate=False)
     result = direct(irof, GREY_NET, GREY, MAPS, segments=torch.tensor(segments)[None], fill="black")
     assert result.value == pytest.approx(1 - np.trapezoid([1, *curves[0]], dx=1 / 9), abs=1e-5)
+
+
+def test_irof_scores_a_colour_image_on_which_quantus_raises():
+    images, net = nets.images(1), linear(torch.ones(2, 3, 16, 16))
+    with pytest.raises(AssertionError, match="same as the mask"):
+        quantus("IROF", net, images, SQUARE_MAPS)
+    curve = outcome("irof", net, images, SQUARE_MAPS, **BLACK).curve
+    assert [curve[0], curve[-1]] == pytest.approx([float(images.sum()), 0])
+    assert max(np.diff(curve)) < 0
 
 
 @pytest.mark.parametrize("first", [0, 1])
