@@ -37,7 +37,8 @@ def plan_lines(suite: Suite, options: Options) -> Iterator[str]:
         splits = ", ".join(
             f"{count:,} {split}" for split, count in dataset.table["split"].value_counts().items()
         )
-        yield f"Data: {dataset.title}{' (synthetic)' * dataset.synthetic}; {len(dataset.classes)} classes; {splits}"
+        title = dataset.title + " (synthetic)" * dataset.synthetic
+        yield f"Data: {title}; {len(dataset.classes)} classes; {splits}"
         loaded = time.perf_counter() - start
 
         training = untrained(suite.models, dataset, seed=suite.settings.seed, device=device, cache=cache)
@@ -53,8 +54,8 @@ def plan_lines(suite: Suite, options: Options) -> Iterator[str]:
         grid, images = work.grid, work.grid.manifest.images
         maps = len(grid.models) * len(suite.explainers) * len(rows)
         yield (
-            f"Grid: {len(grid.models)} models x {len(suite.explainers)} explainers x {len(suite.metrics)} metrics "
-            f"x {len(rows):,} images = {maps * len(suite.metrics):,} scores"
+            f"Grid: {len(grid.models)} models x {len(suite.explainers)} explainers "
+            f"x {len(suite.metrics)} metrics x {len(rows):,} images = {maps * len(suite.metrics):,} scores"
         )
         jobs = [
             (job.stored is None, len(job.metrics))

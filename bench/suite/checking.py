@@ -15,12 +15,10 @@ from bench.core.errors import BadInput, suggestion
 from .document import Document, Keys
 
 
-def checked(
-    document: Document, keys: Keys, value: Any, adapter: TypeAdapter[Any], strict: bool | None = None
-) -> Any:
+def checked(document: Document, keys: Keys, value: Any, adapter: TypeAdapter[Any]) -> Any:
     """`value`, which stands at `keys`, as the adapter's type."""
     try:
-        return adapter.validate_python(value, strict=strict, context={"folder": document.folder})
+        return adapter.validate_python(value, context={"folder": document.folder})
     except ValidationError as failure:
         errors = [(_keys_in(value, error), error) for error in failure.errors()]
 
@@ -30,7 +28,7 @@ def checked(
             root = [deepcopy(value)]
             *around, last = (0, *inner)
             reduce(getitem, around, root)[last] = spelling  # type: ignore[arg-type]
-            return checked(document, keys, root[0], adapter, strict)
+            return checked(document, keys, root[0], adapter)
 
     # A union fails once for each of its choices. The one that got furthest is the one that was meant,
     # and a misspelt key explains a missing one.

@@ -150,9 +150,8 @@ def _options(
     for name, value in given.items():
         if name in parameters:
             # A plug-in's annotations were not written for YAML: a list may stand for its tuple.
-            options[name] = checked(
-                document, (*keys, name), value, _adapter(parameters[name].annotation), entry.builtin
-            )
+            adapter = _adapter(parameters[name].annotation, strict=entry.builtin)
+            options[name] = checked(document, (*keys, name), value, adapter)
         elif takes_any_option(found.signature):
             options[name] = value
         else:
@@ -163,12 +162,11 @@ def _options(
     return options
 
 
-def _adapter(annotation: Any) -> TypeAdapter[Any]:
+def _adapter(annotation: Any, strict: bool) -> TypeAdapter[Any]:
     # A data class or a pydantic model brings its own configuration, and refuses another.
     own = is_dataclass(annotation) or hasattr(annotation, "model_config")
-    return TypeAdapter(
-        annotation, config=None if own else ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
-    )
+    config = ConfigDict(strict=strict, arbitrary_types_allowed=True, allow_inf_nan=False)
+    return TypeAdapter(annotation, config=None if own else config)
 
 
 def _paths(value: Any) -> tuple[Path, ...]:

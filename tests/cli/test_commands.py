@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def imports_torch(*words, cwd=None):
-    code = "import atexit, sys, bench.cli; atexit.register(lambda: print('torch' in sys.modules)); bench.cli.main()"
+    code = "import atexit, sys, bench.cli\natexit.register(lambda: print('torch' in sys.modules))\n"
+    code += "bench.cli.main()"
     ended = subprocess.run(
         [sys.executable, "-c", code, *map(str, words)], capture_output=True, text=True, cwd=cwd
     )
@@ -33,10 +34,18 @@ def test_a_run_writes_its_files_and_fits_80_columns(study, cli, monkeypatch):
     assert {"scores.parquet", "leaderboard.csv", "leaderboard.md", "run.json", "report.html"} <= {
         p.name for p in out.iterdir()
     }
-    assert (
-        list(pd.read_csv(out / "leaderboard.csv"))[:10]
-        == "model metric class explainer n mean std ci_low ci_high rank".split()
-    )
+    assert list(pd.read_csv(out / "leaderboard.csv"))[:10] == [
+        "model",
+        "metric",
+        "class",
+        "explainer",
+        "n",
+        "mean",
+        "std",
+        "ci_low",
+        "ci_high",
+        "rank",
+    ]
     assert json.loads((out / "run.json").read_text())["command"] == "bench run suite.yaml"
 
 

@@ -134,11 +134,13 @@ def test_a_full_disk_and_a_read_only_folder(trained, tmp_path):
     study, words, expected = trained
     shutil.copytree(study.out, tmp_path / "old")
     script = """
-        mkdir small fixed roomy && mount -t tmpfs -o size=1m none small && mount -t tmpfs -o ro none fixed || exit 9
+        mkdir small fixed roomy
+        mount -t tmpfs -o size=1m none small && mount -t tmpfs -o ro none fixed || exit 9
         "$@" --cache cache --out fixed 2> fixed.txt; echo $?
         "$@" --cache small --out out 2> cache.txt; echo $?
         cp -R small/. cache
-        mount -t tmpfs -o size=4m none roomy && cp -R old roomy/out && echo stale >> roomy/out/leaderboard.md
+        mount -t tmpfs -o size=4m none roomy && cp -R old roomy/out
+        echo stale >> roomy/out/leaderboard.md
         cat /dev/zero > roomy/filler
         "$@" --cache cache --out roomy/out 2> out.txt; echo $?
         cp -R roomy/out kept && rm roomy/filler

@@ -1,4 +1,4 @@
-"""Runs `bench ARGUMENTS --ray` on a real two-node Ray cluster, whose workers cannot see the working directory.
+"""Runs `bench ARGUMENTS --ray` on a real two-node cluster, whose workers cannot see the working directory.
 
 It must be started in namespaces of its own. When a plug-in creates the file that LOSE_NODE names, the
 second node is killed.
@@ -31,6 +31,7 @@ def start_node(*words):
     return node
 
 
+subprocess.run([RAY, "get-auth-token", "--generate"], check=True, capture_output=True)
 head = start_node("--head", "--port=6399", "--include-dashboard=false")
 second = start_node(f"--address={ADDRESS}")
 run = subprocess.Popen([sys.executable, "-m", "bench", *sys.argv[1:], "--ray", ADDRESS])

@@ -92,7 +92,7 @@ def test_a_plugin_that_cannot_be_called_is_refused(load, tmp_path, source, cause
 def test_a_plugins_options_follow_its_annotations(load, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from __future__ import annotations\nfrom pathlib import Path\n"
-        "def explain(model, images, targets, window: tuple[int, int], table: Path, other: Unknown = None, k=2):\n"
+        "def explain(model, images, targets, window: tuple[int, int], table: Path, other: Odd = 0, k=2):\n"
         "    pass"
     )
     entry = "{use: mine.py:explain, window: [2, 3], table: mine.py, other: x}"

@@ -280,7 +280,7 @@ def test_a_full_gpu_halves_the_batch_and_carries_on():
         ({"labels": [0, 1, 2, 0, 1]}, "each label"),
         ({"labels": list("xyzxy")}, "3 classes"),
         ({"masks": np.ones((5, 3, 3))}, "masks are"),
-        ({"ids": "a a b c d".split()}, "same id"),
+        ({"ids": ["a", "a", "b", "c", "d"]}, "same id"),
         ({"explainers": ["limme"]}, "'lime'"),
         ({"sed": 1}, "'seed'"),
         ({"model": "resnet"}, "torch.nn.Module"),
