@@ -66,7 +66,8 @@ def decode(item: Item, recipe: Recipe) -> tuple[np.ndarray, dict[str, np.ndarray
     image = (image.convert("L") if recipe.grey else image).resize(
         recipe.size[::-1], Image.Resampling.BILINEAR
     )
-    return np.atleast_3d(image), {name: _resized(name, masks[name], recipe.size) for name in sorted(masks)}
+    pixels = np.atleast_3d(np.asarray(image))
+    return pixels, {name: _resized(name, masks[name], recipe.size) for name in sorted(masks)}
 
 
 def natural_size(item: Item) -> tuple[int, int]:
@@ -118,7 +119,7 @@ def _bytes(values: np.ndarray, white: int) -> np.ndarray:
 
 
 def _orientation(image: Image.Image) -> int:
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in range(2, 9) else 1
 
 

@@ -114,7 +114,7 @@ class Store:
 
     def _fill(self) -> list[str]:
         """Decode what the cache lacks."""
-        index, problems = self._index(), []
+        index, problems = self._index(), list[str]()
         if not index.keys() >= set(self._stamps):
             with self._cache.lock(self._key, "preparing the same images"):
                 index = self._index()
@@ -180,7 +180,7 @@ class StoredImages:
         first, *rest = index if isinstance(index, tuple) else (index,)
         rows = self._rows[first]
         images = np.empty((rows.size, *self.shape[1:]), self.dtype)
-        for image, row in zip(images, rows.ravel(), strict=True):
+        for image, row in zip(images, rows.ravel().tolist(), strict=True):
             image[:] = self._store.read(row)[0]
         return images.reshape(*rows.shape, *self.shape[1:])[(slice(None),) * rows.ndim + tuple(rest)]
 

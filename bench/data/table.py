@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -118,6 +119,8 @@ def _groups(images: pd.Series, source: Table, key: Sequence[str], columns: Mappi
 def _near_twins(path: Path, labels: set[str], classes: Sequence[str]) -> Iterator[str]:
     first: dict[str, str] = {}
     for label in sorted(labels):
-        twin = first.setdefault(" ".join(label.casefold().split()).removesuffix(".0"), label)
+        twin = first.setdefault(
+            " ".join(normalize("NFKC", label).casefold().split()).removesuffix(".0").rstrip("."), label
+        )
         if twin != label and not {twin, label} <= set(classes):
             yield f"{path}: {twin!r} and {label!r} look like one label; if not, list both in data.classes"

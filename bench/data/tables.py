@@ -21,7 +21,6 @@ IMAGE_COLUMNS = ("image", "image_id", "image_name", "filename", "file", "path", 
 MAX_TABLE_BYTES = 200 * 2**20
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
-_FLAGS = {"1": 1, "true": 1, "0": 0, "false": 0, "": 0}
 
 
 def heading(name: str) -> str:
@@ -56,18 +55,27 @@ class Table:
     def one_hot(self, besides: Sequence[object] = ()) -> pd.Series | None:
         """Each row's label: the column of 0s and 1s that holds its 1. None without two such columns."""
         others = self.cells.loc[:, ~self.cells.columns.isin([*besides, ""])]
-        flags = others.apply(
-            lambda cells: cells.str.lower().str.replace(r"[.,]0*$", "", regex=True).map(_FLAGS)
-        )
-        flags = flags.dropna(axis="columns")
+        flags = others.apply(_flags)
+        numeric = (flags.notna().mean() > 0.5).to_numpy()
+        others, flags = others.loc[:, numeric], flags.loc[:, numeric]
         if flags.shape[1] < 2:
             return None
+        refuse(
+            f"{self.path}:{flags.index[row]}: {flags.columns[at]} is {others.iat[row, at]!r}, not 0 or 1"
+            for row, at in np.argwhere(flags.isna())
+        )
         ones = flags.sum(axis="columns")
         refuse(
-            f"{self.path}:{line}: one of {', '.join(flags.columns)} should be 1, but {count} are"
+            f"{self.path}:{line}: one of {', '.join(flags.columns)} should be 1, but {count:.0f} are"
             for line, count in ones[ones != 1].items()
         )
         return pd.Series(flags.columns[np.argmax(flags.to_numpy(), axis=1)], index=flags.index)
+
+
+def _flags(cells: pd.Series) -> pd.Series:
+    """0 or 1, however a spreadsheet wrote it, and otherwise NaN."""
+    text = cells.str.lower().str.replace(",", ".").replace({"true": "1", "false": "0", "": "0"})
+    return pd.to_numeric(text, errors="coerce").map({0: 0, 1: 1})
 
 
 def read_table(path: Path, key: Sequence[str] = IMAGE_COLUMNS) -> Table:
@@ -103,7 +111,12 @@ def _text(path: Path) -> str:
         raise BadInput(f"{path}: the limit for a table is {MAX_TABLE_BYTES >> 20} MB")
     # With a sample of one character it does not judge the text, and takes the first encoding that is valid.
     decoded = charset_normalizer.from_path(
-        path, steps=1, chunk_size=1, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        path,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
     ).best()
     if decoded is None:
         raise BadInput(f"{path}: this is not a text table; save it as CSV in UTF-8")

@@ -47,6 +47,7 @@ def test_every_form_reads_as_the_clean_one(tmp_path, form):
         (b"image,kind\na,cat\n", "columns: {label: NAME}"),
         (b"image,cat,dog\na,1,1\nb,0,0\nc,0,1\n", r"(?s)csv:2: .* but 2 are.*csv:3: .* but 0 are"),
         (b"image,cat,dog\na,0.9,0.1\n", "not one-hot"),
+        (b"image,cat,dog\na,1,0\nb,0,1e0\nc,#N/A,1\n", "csv:4: cat is '#N/A', not 0 or 1"),
     ],
 )
 def test_ambiguity_is_named(tmp_path, content, message):
