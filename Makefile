@@ -2,15 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# One thread for each test process: they share the cores.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal --ignore tests/speed
 
-.PHONY: demo test lint types speed pages
+.PHONY: demo test lint types speed lowest pages
 
 demo: $(INSTALLED)
 	$(BIN)/bench run demo
 
-# One thread for each test process: they share the cores.
 test: lint types
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal --ignore tests/speed
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -20,10 +21,17 @@ lint: $(INSTALLED)
 types: $(INSTALLED)
 	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && cp -R bench "$$tree" \
 	&& cp -R explainers metrics models reports "$$tree/bench" && cd "$$tree" \
-	&& "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p bench
+	&& "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p bench \
+	&& "$(CURDIR)/$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
 speed: $(INSTALLED)
 	$(BIN)/pytest tests/speed $(ARGS)
+
+# The tests, with each dependency at its lower bound laid over .venv. torch and torchvision stay as they are.
+lowest: $(INSTALLED)
+	sed -nE '/"torch/d; s/^    "([^"]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest.txt
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/lowest --requirement .venv/lowest.txt pydantic-core==2.41.1
+	PYTHONPATH=$(CURDIR)/build/lowest $(PYTEST) $(ARGS)
 
 # The files that are made from the declarations.
 pages: $(INSTALLED)

@@ -70,6 +70,6 @@ def _stubs(path: Path) -> Iterator[Callable[..., Any]]:
             _DECLARED.match(f"@{ast.unparse(d)}") for d in node.decorator_list
         ):
             node.body = node.body[:1] if ast.get_docstring(node) else [ast.copy_location(ast.Pass(), node)]
-            names = {name: getattr(core, name) for name in core.__all__} | {"Any": Any, "Literal": Literal}
+            names: dict[str, Any] = {name: getattr(core, name) for name in core.__all__} | {"Any": Any, "Literal": Literal}
             exec(compile(ast.Module([node], []), path, "exec", __future__.annotations.compiler_flag), names)
             yield names[node.name]

@@ -1,5 +1,6 @@
 """Units on a Ray cluster. Scheduling, transport and retries are Ray's."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,7 +38,6 @@ class Cluster:
             num_gpus=int(self.device == "cuda"),
             max_restarts=-1,
             max_task_retries=_RETRIES,
-            enable_task_events=False,
         )(Actor)
         actors = [remote.remote(self.device, self.cores, compute_fingerprint()) for _ in range(self.workers)]
         pool = ActorPool(actors)
@@ -78,7 +78,7 @@ def connect(address: str, device: str) -> Iterator[Cluster]:
         # providers' metadata addresses where it is running. No option stops that, and nothing here needs it.
         with patch("ray._private.node.Node.start_api_server"):
             if ours:
-                ray.init(address, include_dashboard=False, logging_level="error")
+                ray.init(address, include_dashboard=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise BadInput(f"--ray {address}: {error}") from error
     try:

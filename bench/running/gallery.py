@@ -77,10 +77,10 @@ class _Agreement:
         varied = [at for at, cell in enumerate(self.cells) if cell in maps and np.ptp(maps[cell]) > 0]
         if len(varied) > 1:
             correlations = np.corrcoef([ranks(maps[self.cells[at]].ravel()) for at in varied])
-            self.sums[:, *np.ix_(varied, varied)] += correlations ** np.arange(3)[:, None, None]
+            self.sums[np.ix_(range(3), varied, varied)] += correlations ** np.arange(3)[:, None, None]
 
     def rows(self) -> list[tuple[object, ...]]:
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for (i, a), (j, b) in combinations(enumerate(self.cells), 2):
             count, total, squares = self.sums[:, i, j]
             if count and (a[0] == b[0] or a[1] == b[1]):

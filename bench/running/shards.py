@@ -116,7 +116,7 @@ def _check_carried(folder: Path, run: Run, grid: Grid) -> None:
 
 
 def _predictions(runs: list[Run]) -> pd.DataFrame:
-    """Each planned image's prediction is that of the shard which explained it: machines differ by float noise."""
+    """A planned image's is that of the shard which explained it: machines differ by float noise."""
     frames = []
     for run in runs:
         table, own = (

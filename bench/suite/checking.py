@@ -25,9 +25,9 @@ def checked(document: Document, keys: Keys, value: Any, adapter: TypeAdapter[Any
     for inner, error in errors:
         spelling = document.spellings.get(keys + inner)
         if error["type"] in ("string_type", "path_type") and spelling and not isinstance(error["input"], str):
-            root = [deepcopy(value)]
+            root: Any = [deepcopy(value)]
             *around, last = (0, *inner)
-            reduce(getitem, around, root)[last] = spelling  # type: ignore[arg-type]
+            reduce(getitem, around, root)[last] = spelling
             return checked(document, keys, root[0], adapter)
 
     # A union fails once for each of its choices. The one that got furthest is the one that was meant,
