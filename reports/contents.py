@@ -99,7 +99,7 @@ def contents(analysis: Analysis) -> list[Section]:
                 recall_table(run, classifiers),
             ],
             map(confusion_table, classifiers),
-            map(charts.recall_chart, classifiers),
+            (charts.recall_chart(one) for one in classifiers if run.manifest.models[one.model].explained),
             charts.roc_charts(classifiers),
             [gallery.samples()],
         ),

@@ -6,16 +6,15 @@ from .analysis import Analysis
 from .contents import Section
 from .escaping import markdown
 from .table import Cell, Table
-from .verdict import caveats, failures, flags, scope, verdict
+from .verdict import caveats, failures, flags, scope, verdicts
 
 
 def leaderboard_markdown(analysis: Analysis, sections: list[Section]) -> str:
     manifest = analysis.run.manifest
     blocks = [f"# {markdown(manifest.name)}", markdown(scope(analysis))]
     blocks += [f"**{flag}**" for flag in flags(analysis.run)]
-    for model in analysis.models:
-        found = verdict(analysis, model)
-        blocks += [f"## Verdict for {markdown(model)}", f"**{markdown(found.headline)}**"]
+    for found in verdicts(analysis):
+        blocks += [f"## Verdict for {markdown(found.subject)}", f"**{markdown(found.headline)}**"]
         blocks.append(_list([f"{topic}: {sentence}" for topic, sentence in found.findings]))
     for title, sentences in (("Caveats", caveats(analysis)), ("Failed", failures(analysis))):
         blocks += [f"## {title}", _list(sentences)] if sentences else []

@@ -80,7 +80,8 @@ def classification_table(run: Run, found: list[Classified]) -> Table:
     rows, teams = [], {}
     for one in found:
         scores, facts = one.scores, models[one.model].facts
-        remark = f"{facts['fusion']} fusion" if "fusion" in facts else ""
+        fusion = facts.get("fusion", one.model)
+        remark = "" if fusion == one.model else f"{fusion} fusion"
         rows.append(Row(one.model, [score_cell(name, scores[name]) for name in names], remark))
         if "members" in facts:
             teams[one.model] = listed(facts["members"])
@@ -89,7 +90,7 @@ def classification_table(run: Run, found: list[Classified]) -> Table:
         if binary
         else "Balanced accuracy and AUC are means over the classes.",
         *(
-            f"The members of {listed(name for name in teams if teams[name] == team)} are {team}."
+            f"Ensembles of {team}: {listed((name for name in teams if teams[name] == team), len(teams))}."
             for team in dict.fromkeys(teams.values())
         ),
     ]

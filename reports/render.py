@@ -12,7 +12,7 @@ from .model_tables import classified
 from .page import fill
 from .run import Run
 from .score_tables import KEY, leaderboard_table
-from .verdict import caveats, failures, flags, scope, verdict
+from .verdict import caveats, failures, flags, scope, verdicts
 
 
 def render(run: Run, folder: Path, *, paper: bool = False) -> None:
@@ -35,7 +35,7 @@ def leaderboard_html(run: Run) -> str:
     return fill(
         "notebook.html",
         flags=flags(run),
-        verdicts=[verdict(analysis, model) for model in analysis.models],
+        verdicts=verdicts(analysis),
         key=KEY,
         tables=[leaderboard_table(analysis, boards) for boards in analysis.boards],
     )
@@ -49,7 +49,7 @@ def _report_html(analysis: Analysis, sections: list[Section]) -> str:
         suite=json.dumps(run.manifest.suite, indent=2, ensure_ascii=False),
         scope=scope(analysis),
         flags=flags(run),
-        verdicts=[verdict(analysis, model) for model in analysis.models],
+        verdicts=verdicts(analysis),
         accuracy={one.model: one.sentence for one in classified(run)},
         caveats=caveats(analysis),
         failures=failures(analysis),

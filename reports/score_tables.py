@@ -56,7 +56,7 @@ def audit_tables(analysis: Analysis) -> list[Table]:
     """Each audit metric with the models side by side, which shows who leans on a shortcut."""
     metrics = defaultdict(list)
     for overall, *_ in analysis.boards:
-        if overall.sheet.declaration.family == "audit":
+        if overall.sheet.declaration.family == "audit" and len(analysis.models) > 1:
             metrics[overall.sheet.metric].append(replace(overall, part=overall.sheet.model))
     tables = []
     for metric, boards in metrics.items():
@@ -158,7 +158,7 @@ def _gap_notes(analysis: Analysis, overall: Board) -> list[str]:
     """Who lacks values and why. Explainers with the same story share a sentence."""
     sheet, stories = overall.sheet, defaultdict(list)
     for gap in analysis.gaps.get((sheet.model, sheet.metric), []):
-        by_class = listed(f"{count:,} {label}" for label, count in gap.labels.items())
+        by_class = listed(f"{count:,} in {label}" for label, count in gap.labels.items())
         where = (
             "every image" if gap.count == len(sheet.images) else f"{counted(gap.count, 'image')} ({by_class})"
         )

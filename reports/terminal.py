@@ -13,10 +13,10 @@ from .escaping import visible
 from .model_tables import classification_table, classified, cross_validation_table, recall_table
 from .published_tables import published_tables
 from .run import Run
-from .score_tables import leaderboard_table
+from .score_tables import audit_tables, leaderboard_table
 from .summary_tables import model_agreement_table, overview_table
 from .table import Cell, Row, Table
-from .verdict import caveats, failures, flags, scope, verdict
+from .verdict import caveats, failures, flags, scope, verdicts
 
 MOST_CLASSES = 14
 MOST_FAILURES = 10
@@ -38,14 +38,13 @@ def show(run: Run, console: Console) -> None:
     lines: list[Line] = [("", ""), (f"{run.manifest.name} · {scope(analysis)}", "bold"), *marks]
     lines.append((_KEY, "dim") if analysis.boards else ("There are no scores.", ""))
     tables = [_few_classes(leaderboard_table(analysis, boards)) for boards in analysis.boards]
-    tables += [*published_tables(analysis), model_agreement_table(analysis)]
+    tables += [*audit_tables(analysis), *published_tables(analysis), model_agreement_table(analysis)]
     for table in tables:
         lines += table_lines(table, console.width)
     for model in analysis.models:
         lines += table_lines(_with_ranks(overview_table(analysis, model)), console.width)
-    for model in analysis.models:
-        found = verdict(analysis, model)
-        lines += [("", ""), (f"Verdict for {model}", "bold"), *marks, (found.headline, "bold")]
+    for found in verdicts(analysis):
+        lines += [("", ""), (f"Verdict for {found.subject}", "bold"), *marks, (found.headline, "bold")]
         lines += [(f"{topic}: {sentence}", "") for topic, sentence in found.findings]
     lines += _section("Caveats", caveats(analysis), "")
     failed = failures(analysis)
@@ -92,9 +91,9 @@ def table_lines(table: Table, width: int) -> list[Line]:
 def _row_lines(row: Row) -> Iterator[tuple[list[str], str]]:
     """The means, and for an explainer a second line with its rank and the intervals."""
     means = [(_short(cell.text) if cell.reach else cell.text) + _mark(cell) for cell in row.cells]
-    yield [row.name + " (c)" * (row.remark == "control"), *means], "dim" if row.muted else ""
-    first = row.cells[0]
-    remark = f"rank {first.rank}" if first.rank else row.remark
+    rank = row.cells[0].rank
+    remark = "(c)" if row.remark == "control" else f"rank {rank}" if rank else row.remark
+    yield [f"{row.name} {remark}" if row.muted else row.name, *means], "dim" if row.muted else ""
     if not row.muted and (remark or any(cell.reach for cell in row.cells)):
         yield [f" {remark}", *(_short(cell.reach) + " " for cell in row.cells)], "dim"
 

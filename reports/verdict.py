@@ -1,7 +1,7 @@
 """The run's findings in plain words."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -15,11 +15,15 @@ from .table import counted, listed
 
 @dataclass(frozen=True)
 class Verdict:
-    model: str
+    models: list[str]
     leaders: list[str]
     headline: str
     findings: list[tuple[str, str]]
     """A topic and a sentence."""
+
+    @property
+    def subject(self) -> str:
+        return listed(self.models, len(self.models))
 
 
 def flags(run: Run) -> list[str]:
@@ -47,7 +51,16 @@ def scope(analysis: Analysis) -> str:
     return f"{manifest.data.title}: {', '.join(parts)}"
 
 
-def verdict(analysis: Analysis, model: str) -> Verdict:
+def verdicts(analysis: Analysis) -> list[Verdict]:
+    """Models of which the same can be said share a verdict."""
+    found: dict[tuple[object, ...], Verdict] = {}
+    for model in analysis.models:
+        one = _verdict(analysis, model)
+        found.setdefault((one.headline, *one.findings), replace(one, models=[])).models.append(model)
+    return list(found.values())
+
+
+def _verdict(analysis: Analysis, model: str) -> Verdict:
     overview = analysis.overviews[model]
     faithful = overview.families.get(FAITHFULNESS)
     nobody = np.zeros(len(analysis.run.manifest.explainers), dtype=bool)
@@ -62,7 +75,7 @@ def verdict(analysis: Analysis, model: str) -> Verdict:
         ("Disagreement", _disagreement(analysis, overview)),
     ]
     leaders = analysis.names(faithful.leaders if faithful else nobody)
-    return Verdict(model, leaders, _headline(analysis, faithful), [pair for pair in findings if pair[1]])
+    return Verdict([model], leaders, _headline(analysis, faithful), [pair for pair in findings if pair[1]])
 
 
 def _headline(analysis: Analysis, faithful: Contest | None) -> str:

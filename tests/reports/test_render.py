@@ -176,7 +176,7 @@ def test_members_and_fusions_share_a_table():
     precision = (rows.query("predicted == 'mel'")["label"] == "mel").mean()
     text = printed(run, show_models)
     assert re.search(r"^both .*", text, re.MULTILINE)[0].split()[3] == f"{precision:.1%}"
-    assert "The members of both are a and b." in text
+    assert "Ensembles of a and b: both." in text
 
 
 def test_models_are_set_side_by_side(tmp_path):

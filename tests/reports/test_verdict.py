@@ -5,14 +5,15 @@ from bench.reports.analysis import Analysis
 from bench.reports.overview import contest
 from bench.reports.ratings import concordance, separation, steadiness
 from bench.reports.sheets import sheets
-from bench.reports.verdict import caveats, verdict
+from bench.reports.verdict import caveats, verdicts
 from tests.reports.made_up import made_up, spoil, with_scores
 
 ONE = {"score": {"family": "faithfulness"}}
 
 
 def judged(run):
-    return verdict(Analysis(run), "cnn")
+    (found,) = verdicts(Analysis(run))
+    return found
 
 
 def negated(run, query):
@@ -40,6 +41,12 @@ def test_nobody_leads_without_beating_the_controls_on_faithfulness(options, reas
     found = judged(made_up(**options))
     assert found.leaders == []
     assert reason in found.headline
+
+
+def test_models_share_a_verdict_only_where_it_is_the_same():
+    run = made_up(explainers={"a": 9, "b": -9, "random": 0}, metrics=ONE, models=("x", "y", "z"))
+    found = verdicts(Analysis(negated(run, "model == 'y'")))
+    assert [(one.models, one.leaders) for one in found] == [(["x", "z"], ["a"]), (["y"], ["b"])]
 
 
 def test_leaders_are_named_class_by_class():
