@@ -141,7 +141,7 @@ def _features(model: Prepared, images: Tensor, name: str | None) -> list[Tensor]
 
 
 def _pass(model: Prepared, images: Tensor, layers: Sequence[Layer]) -> tuple[Tensor, list[Tensor]]:
-    """The logits and the layers' outputs. Gradients start at those, so the layers before them keep nothing."""
+    """The logits and the layers' outputs. Gradients start at those, so earlier layers keep nothing."""
     outputs: dict[nn.Module, Tensor] = {}
 
     def keep(module: nn.Module, output: Tensor) -> Tensor:

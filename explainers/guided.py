@@ -38,7 +38,7 @@ class _Deconvolution(_Guided):
     source="Springenberg et al. (2015), arXiv 1412.6806; captum.attr.GuidedBackprop",
 )
 def guided_backprop(model: Prepared, images: Tensor, targets: Tensor) -> Tensor:
-    """The logit's gradient, with each ReLU passing back only positive signals, and only where it is active."""
+    """The logit's gradient, with each ReLU passing back only positive signals, only where it is active."""
     return torch.cat([_Guided().propagate(model, *batch)[0] for batch in batches(model, images, targets)])
 
 

@@ -33,7 +33,7 @@ _found: WeakKeyDictionary[Prepared, dict[str | None, list[Layer]]] = WeakKeyDict
 
 
 def find_layers(model: Prepared, name: str | None) -> list[Layer]:
-    """The named layer, or the default one. An ensemble has one in each member, unless `name` picks one out."""
+    """The named layer, or the default. An ensemble has one in each member, unless `name` picks one out."""
     known = _found.setdefault(model, {})
     if name not in known:
         parts = members(model)
@@ -99,6 +99,7 @@ def enlarged(grids: Tensor, images: Tensor) -> Tensor:
     return interpolate(grids, images.shape[2:], mode="bilinear", align_corners=False)
 
 
+@torch.enable_grad()
 def _find(net: AsLogits, images: Tensor, name: str | None) -> Layer:
     named = None if name is None else _names(net).get(name)
     if name is not None and named is None:
@@ -123,7 +124,7 @@ class _Survey:
         self.outputs: dict[nn.Module, Tensor] = {}
         # A scripted module takes no hooks.
         modules = [part for part in net.module.modules() if not isinstance(part, torch.jit.ScriptModule)]
-        with watching(modules, self._note), torch.enable_grad():
+        with watching(modules, self._note):
             self.logits = net(images.detach().requires_grad_())
         self.convolved: list[Grid] = [
             (output.shape[2], output.shape[3])

@@ -78,3 +78,43 @@ def vit(classes=3, size=SIZE, seed=0, **options):
 
 
 NETS = {"cnn": cnn, "resnet": resnet, "vit": vit}
+
+
+class Around(nn.Module):
+    """The model `function(*parts, x)`."""
+
+    def __init__(self, function, *parts):
+        super().__init__()
+        self.function = function
+        self.parts = nn.ModuleList(parts)
+
+    def forward(self, x):
+        return self.function(*self.parts, x)
+
+
+RELU_FORMS = {
+    "registered": lambda relu, z: relu(z),
+    "reused": lambda relu, z: relu(relu(z)),
+    "inline": lambda relu, z: nn.ReLU()(z),
+    "functional": lambda relu, z: nn.functional.relu(z),
+    "functional in place": lambda relu, z: nn.functional.relu(z, inplace=True),
+    "method in place": lambda relu, z: z.relu_(),
+}
+
+
+def threshold_net(form):
+    """The logits (relu(sum(x) − 1), 0), with the ReLU written in one of `RELU_FORMS`."""
+
+    def forward(relu, x):
+        y = RELU_FORMS[form](relu, x.flatten(1).sum(1, keepdim=True) - 1)
+        return torch.cat([y, 0 * y], 1)
+
+    return Around(forward, nn.ReLU(inplace=True))
+
+
+def ensemble(example, fusion="soft"):
+    """The CNN and the ResNet, fused."""
+    from bench.core.prepare import prepare
+    from bench.models.ensemble import Fused
+
+    return Fused([prepare(net(), example) for net in (cnn, resnet)], fusion, [0.5, 0.5], torch.zeros(2, 3))

@@ -108,7 +108,7 @@ class Redirected(nn.Module):
         self.hidden = (module,)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.hidden[0].forward(inputs)
+        return self.hidden[0](inputs)
 
     def extra_repr(self) -> str:
         return repr(self.hidden[0])
