@@ -4,6 +4,8 @@ import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 from bench.core.errors import BadInput
@@ -106,5 +108,12 @@ def ids_of(paths: Sequence[str]) -> list[str]:
 
 def endings(path: str) -> list[str]:
     """`a/b/c.png` gives `c`, `b/c` and `a/b/c`."""
-    parts = plain_name(path).split("/")
-    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
+    folder, _, name = plain_name(path).rpartition("/")
+    return [start + name for start in _starts(folder)]
+
+
+@lru_cache
+def _starts(folder: str) -> list[str]:
+    return list(
+        accumulate(folder.split("/")[::-1] if folder else [], lambda end, part: f"{part}/{end}", initial="")
+    )
