@@ -355,6 +355,12 @@ def test_scattered_segments_run_plainly_without_a_search(count, monkeypatch, run
     assert sum(run) == 51
 
 
+def test_no_masks_give_no_logits():
+    passes, image, fill = engine_for(local_net(), SIZE)
+    assert passes.segments(image, cells(SIZE, 3), draws(0, 3), fill).shape == (0, 3)
+    assert passes.windows(image, torch.zeros(0, 4, dtype=torch.int64), fill).shape == (0, 3)
+
+
 def test_an_untraceable_model_runs_plainly(run):
     net = network_of([lambda: Call(lambda x: x if x.sum() > -1e9 else -x)], "flatten", SIZE)
     passes, image, fill = engine_for(net, SIZE)

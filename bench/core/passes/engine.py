@@ -69,6 +69,8 @@ class Passes:
 
     @torch.no_grad()
     def _masked(self, image: Tensor, fill: Tensor, masks: Masks) -> Tensor:
+        if not len(masks):
+            return self(image[None])[:0]
         if (fast := self._fast(len(masks), image)) is None:
             return self.built(len(masks), masked(image, fill, masks))
         return fast.logits(image, fill, masks)
@@ -78,7 +80,7 @@ class Passes:
             return None
         if image.shape not in self._copies:
             network = fast_copy(self.model, image.shape, image.device)
-            self._copies[image.shape] = network and Shortcuts(network)
+            self._copies[image.shape] = None if network is None else Shortcuts(network)
         return self._copies[image.shape]
 
     @contextmanager

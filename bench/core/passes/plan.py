@@ -22,7 +22,7 @@ class Limits:
 
 
 CPU = Limits(overhead=2e8, table=3 * 2**24)
-GPU = Limits(overhead=5e10, table=2**28)
+GPU = Limits(overhead=5e10, table=2**27)
 
 
 def limits_of(network: Network) -> Limits:

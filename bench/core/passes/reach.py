@@ -66,7 +66,8 @@ def _through(link: Link, axis: int, reach: np.ndarray, after: int) -> np.ndarray
 
 def _link(node: fx.Node) -> Link | None:
     kind, layer = operation(node), module_of(node)
-    settings, named = node.args[1:], node.kwargs
+    settings: tuple[Any, ...] = node.args[1:]
+    named: dict[str, Any] = node.kwargs
     if kind in _POINTWISE or (kind is nn.BatchNorm2d and layer.running_mean is not None):
         return _same_place
     if kind in (torch.cat, torch.concat):

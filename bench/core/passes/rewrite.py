@@ -2,6 +2,7 @@
 
 import operator
 from copy import copy, deepcopy
+from math import prod
 from typing import Any
 
 import torch
@@ -34,6 +35,7 @@ def _replace(chain: list[fx.Node], layer: nn.Module) -> None:
     """Let one call of `layer` do the work of `chain`, in which each node alone reads the one before."""
     last, source = chain[-1], source_of(chain[0])
     name = f"fast_{last.name}"
+    assert last.graph.owning_module is not None
     last.graph.owning_module.add_submodule(name, layer)
     last.op, last.target, last.args, last.kwargs = "call_module", name, (source,), {}
     for node in reversed(chain[:-1]):
@@ -60,7 +62,7 @@ def _name_norm(node: fx.Node) -> None:
     names = ("running_mean", "running_var", "weight", "bias")
     sources: dict[str, Any] = dict(zip(names, node.args[1:], strict=False)) | node.kwargs
     if all(isinstance(source := sources[name], fx.Node) and source.op == "get_attr" for name in names):
-        norm = nn.BatchNorm2d(shape_of(node)[1], node.kwargs["eps"]).eval().requires_grad_(False)
+        norm = nn.BatchNorm2d(shape_of(node)[1], sources["eps"]).eval().requires_grad_(False)
         for name in names:
             getattr(norm, name).data = operator.attrgetter(sources[name].target)(node.graph.owning_module)
         _replace([node], norm)
@@ -83,7 +85,7 @@ def _fuse_conv(node: fx.Node) -> None:
 def _fuse_dense(node: fx.Node) -> None:
     if operation(node) in _FLATTENING and (linear := _only_reader(node, nn.Linear)):
         before = shape_of(source_of(node))
-        if len(before) == 4 and shape_of(node) == (before[0], before[1:].numel()):
+        if len(before) == 4 and shape_of(node) == (before[0], prod(before[1:])):
             _replace([node, linear], Dense(module_of(linear), before[1]))
 
 
@@ -91,7 +93,7 @@ def _name_mean(node: fx.Node) -> None:
     if operation(node) in (nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, torch.mean, "mean"):
         before, after = shape_of(source_of(node)), shape_of(node)
         if len(before) == 4 and after in (before[:2], (*before[:2], 1, 1)):
-            _replace([node], Mean(after[1:]))
+            _replace([node], Mean(shape_of(node)[1:]))
 
 
 def _overwrite(node: fx.Node) -> None:

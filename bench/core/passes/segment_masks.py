@@ -88,7 +88,8 @@ def distinct_rows(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique(array, axis=0, return_inverse=True)` in another order, and many times faster."""
     order = np.lexsort(array.T)
     ordered = array[order]
-    new = np.append(True, (ordered[1:] != ordered[:-1]).any(1))
+    new = np.ones(len(array), dtype=bool)
+    new[1:] = (ordered[1:] != ordered[:-1]).any(1)
     inverse = np.empty_like(order)
     inverse[order] = new.cumsum() - 1
     return np.ascontiguousarray(ordered[new]), inverse
