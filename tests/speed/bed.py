@@ -1,11 +1,13 @@
 """What the benchmarks run on: real images, a model and a device.
 
-| variable                  | default |
-|---------------------------|---------|
-| `BENCH_SPEED_DEVICE`      | `auto` |
-| `BENCH_SPEED_IMAGES`      | images for `bench`: a few on a CPU, and 200 on a GPU |
-| `BENCH_SPEED_PEER_IMAGES` | how many of them, from the first, the peer script is timed on |
-| `BENCH_SPEED_SIZE`        | `150x200`; `32x40` tries the benchmarks themselves quickly |
+| `BENCH_SPEED_...` | sets | CPU | GPU |
+|---|---|---|---|
+| `DEVICE` | the device | `auto` | `auto` |
+| `IMAGES` | images for `bench` | paper 6, grid 1 | 200 |
+| `PEER_IMAGES` | how many of them the peer script is timed on | paper 2, grid 1 | paper 4, grid 2 |
+| `PEER_NEARBY` | how many of a sensitivity's 5 samples the peer runs; its time is scaled up to 5 | 2 | 5 |
+| `LARGEST_CLASS` | the most images in a class, for Lipschitz | 1341 | 1341 |
+| `SIZE` | of the images; `24x32` tries the benchmarks themselves quickly | `150x200` | `150x200` |
 """
 
 import os
@@ -22,6 +24,7 @@ from torchvision.models import resnet18
 
 from bench.models.cnn import paper_cnn
 from bench.running.devices import choose_device
+from bench.suite.entries import entry_of
 
 CLASSES = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
 TRAINED_SIZE = (150, 200)
@@ -52,6 +55,15 @@ def timed(work):
     result = work()
     wait(DEVICE)
     return time.perf_counter() - start, result
+
+
+def briefly(explainer):
+    """The entry with only a few samples, which is enough to load all that it uses."""
+    return (
+        {"use": explainer, "samples": 4}
+        if "samples" in entry_of(explainer, "explainer").options
+        else explainer
+    )
 
 
 def real_images(folder, count, size=SIZE):

@@ -29,12 +29,13 @@ def once(benchmark):
 
 @pytest.fixture
 def fair(monkeypatch):
-    """The peer works in full float32, as `bench` does, and Quantus takes all-negative and constant maps."""
+    """The peer works in full float32, draws no progress bars, and scores all-negative maps."""
     import torch
 
     from bench.metrics.quantus_adapter import library
 
     monkeypatch.setattr(library().helpers.asserts, "assert_attributions", lambda **_: None)
+    monkeypatch.setattr("lime.lime_image.tqdm", iter)
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield
 

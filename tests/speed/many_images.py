@@ -1,5 +1,6 @@
-"""Scores same-class Lipschitz over COUNT images of one class, in a process of its own so that its peak memory
-is its own: `python -m tests.speed.many_images IMAGES.npy COUNT`. Prints JSON.
+"""Scores same-class Lipschitz in a process whose peak memory is its own, and prints JSON:
+
+    python -m tests.speed.many_images IMAGES.npy COUNT LARGEST_CLASS
 
 Images beyond those in the file are shifted copies of them, and a map is an image's horizontal differences.
 """
@@ -17,13 +18,13 @@ from bench.data.dataset import as_pixels
 from bench.metrics.lipschitz import lipschitz
 
 
-def members_of(real, count):
+def members_of(real, count, largest):
     def stored(rows):
         return np.stack(
             [np.roll(real[row % len(real)], divmod(row // len(real), 16), (0, 1)) for row in rows]
         )
 
-    ids, label = np.arange(count).astype(str), np.full(count, "nv")
+    ids, label = np.arange(count).astype(str), (np.arange(count) // largest).astype(str)
     return Members(
         ids,
         ids,
@@ -37,7 +38,7 @@ def members_of(real, count):
 
 
 if __name__ == "__main__":
-    members = members_of(np.load(sys.argv[1]), int(sys.argv[2]))
+    members = members_of(np.load(sys.argv[1]), *map(int, sys.argv[2:]))
     start = time.perf_counter()
     first = lipschitz(members)[0]
     seconds = time.perf_counter() - start

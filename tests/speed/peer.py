@@ -17,8 +17,9 @@ from torch import nn
 
 from bench.core.segments import superpixels
 from bench.metrics.quantus_adapter import library
-from tests.speed.bed import DEVICE, ON_GPU, timed
+from tests.speed.bed import DEVICE, ON_GPU, counted, timed
 
+NEARBY = counted("PEER_NEARBY", 2, 5)
 BATCH_SIZES = (50, 125, 250, 500) if ON_GPU else (1, 2, 4, 10)
 
 
@@ -57,6 +58,12 @@ def by_mean(maps, **_):
     return maps / abs(maps).mean((1, 2, 3), keepdims=True)
 
 
+def spread(maps):
+    """Maps that paint each superpixel with its weight, made into maps in which each weight counts once."""
+    found = (np.unique(values, return_inverse=True, return_counts=True) for values in maps)
+    return np.array([(weights / areas)[segments] for weights, segments, areas in found])
+
+
 def segments_of(image):
     """The `lime` package's quickshift, which `superpixels` narrows only for tiny images."""
     return superpixels(image.cpu().numpy())
@@ -69,6 +76,8 @@ class Peer:
     gradient_batch_size: int
     samples: int = 1000
     background: torch.Tensor | None = None
+    spared: float = 0
+    """The seconds that the sensitivity samples which it has left out would have taken."""
 
     def __post_init__(self):
         self.rng = np.random.default_rng(1)
@@ -168,7 +177,11 @@ class Peer:
         return np.array(scores, dtype=float)
 
     def sensitivity(self, name, explain, images, targets, maps):
-        return self.quantus(name, images, targets, maps, explain, nr_samples=5, lower_bound=0.02)
+        """Each sample is one more explanation. They take nearly all the time, so some may be left out."""
+        settings = {"nr_samples": NEARBY, "lower_bound": 0.02}
+        seconds, scores = timed(lambda: self.quantus(name, images, targets, maps, explain, **settings))
+        self.spared += seconds * (5 / NEARBY - 1)
+        return scores
 
     def without(self, image, removed, fill):
         """Logits with the pixels of each of `removed` [M, H, W] filled. Quantus removes single channels."""
@@ -191,14 +204,16 @@ class Peer:
 
     @each
     def faithfulness_correlation(self, image, target, values):
-        subsets = np.stack(
-            [self.rng.choice(values.size, values.size // 100, replace=False) for _ in range(100)]
-        )
-        removed = np.zeros((101, values.size), dtype=bool)
-        np.put_along_axis(removed[1:], subsets, True, axis=1)
-        masks = torch.as_tensor(removed, device=DEVICE).view(-1, *values.shape)
-        logits = self.without(image, masks, 0.0)[:, target].cpu().numpy()
-        return np.corrcoef(values.ravel()[subsets].sum(1), logits[0] - logits[1:])[0, 1]
+        """Over 100 subsets, each of 10 of the 10 x 10 patches."""
+        rows, columns = (np.arange(side) * 10 // side for side in values.shape)
+        patches = rows[:, None] * 10 + columns
+        subsets = self.rng.permuted(np.tile(np.arange(100) < 10, (100, 1)), axis=1)
+        removed = torch.as_tensor(np.vstack([np.zeros(100, dtype=bool), subsets]), device=DEVICE)
+        masks = removed[:, torch.as_tensor(patches, device=DEVICE)]
+        logits = self.without(image, masks, image.mean((1, 2), keepdim=True))[:, target].cpu().numpy()
+        return np.corrcoef(subsets @ np.bincount(patches.ravel(), values.ravel()), logits[0] - logits[1:])[
+            0, 1
+        ]
 
 
 def lipschitz(images, maps, labels):

@@ -20,11 +20,11 @@ from bench.suite.entries import entry_of
 from bench.work.unit import Job, Sample, Setup, Unit
 from bench.work.worker import Worker
 from tests.speed.agreement import correlation, gap
-from tests.speed.bed import CLASSES, DEVICE, ON_GPU, WARM_UP_SIZE, Bed, bed_of, counted, timed
+from tests.speed.bed import CLASSES, DEVICE, ON_GPU, WARM_UP_SIZE, Bed, bed_of, briefly, counted, timed
 from tests.speed.libraries import EXPLAINERS, METRICS, SCORED
 from tests.speed.peer import Peer, tuned
 
-ENOUGH_SECONDS = 1.5
+ENOUGH_SECONDS = 1
 UNIT_IMAGES = 16 if ON_GPU else 1
 SHORT_METRICS = [*METRICS, "road", "completeness", "stability_rank", "fidelity", "fidelity_heldout"]
 OWN_EXPLAINERS = [
@@ -70,11 +70,8 @@ class Sides:
 
     def worker(self, name, kind, few_samples=False):
         explainer = name if kind == "explainer" else SCORED.get(name, "saliency")
-        entry = entry_of(explainer, "explainer")
-        if few_samples and "samples" in entry.options:
-            entry = entry_of({"use": explainer, "samples": 4}, "explainer")
         setup = Setup(
-            {explainer: entry},
+            {explainer: entry_of(briefly(explainer) if few_samples else explainer, "explainer")},
             {name: entry_of(name, "metric")} if kind == "metric" else {},
             background=(self.bed.images[:100].numpy(), self.bed.labels[:100]),
         )

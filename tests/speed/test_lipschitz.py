@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.speed.bed import real_images
+from tests.speed.bed import counted, real_images
 from tests.speed.many_images import members_of
 
 
@@ -20,7 +20,7 @@ def by_definition(members):
         return (values - values.mean()) / values.std(), members.images([row]).astype(float)
 
     own_map, own_image = read(0)
-    others = map(read, range(1, len(members.ids)))
+    others = map(read, np.flatnonzero(members.labels == members.labels[0]))
     return max(
         np.linalg.norm(e - own_map) / np.linalg.norm(x - own_image)
         for e, x in others
@@ -35,18 +35,27 @@ def by_definition(members):
 )
 def test_many_images(count, target, real_data, tmp_path, once, report):
     real, _ = real_images(real_data, 1341)
+    largest = min(count, counted("LARGEST_CLASS", 1341, 1341))
     np.save(tmp_path / "images.npy", real)
-    command = [sys.executable, "-m", "tests.speed.many_images", tmp_path / "images.npy", str(count)]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.speed.many_images",
+        tmp_path / "images.npy",
+        str(count),
+        str(largest),
+    ]
     found = json.loads(once(lambda: subprocess.check_output(command, cwd=Path(__file__).parents[2]))[1])
     report(
         "Same-class Lipschitz",
         {
-            "images of one class": count,
+            "images": count,
+            "in a class": largest,
             "real (the rest are shifted copies)": len(real),
             "seconds": found["seconds"],
             "peak memory, GB": found["peak"] / 1e9,
             "target": target,
         },
     )
-    assert found["first"] == pytest.approx(by_definition(members_of(real, count)), rel=1e-5)
+    assert found["first"] == pytest.approx(by_definition(members_of(real, count, largest)), rel=1e-5)
     assert found["peak"] < 4e9

@@ -3,18 +3,18 @@
 import pytest
 
 import bench
-from tests.speed.bed import CLASSES, DEVICE, WARM_UP_SIZE, bed_of, counted, timed
+from tests.speed.bed import CLASSES, DEVICE, WARM_UP_SIZE, bed_of, briefly, counted, timed
 
 EXPLAINERS = ["saliency", "lime", "occlusion"]
 METRICS = ["deletion", "faithfulness_correlation", "sparseness"]
 
 
-def evaluated(bed, precision):
+def evaluated(bed, precision, explainers=EXPLAINERS):
     results = bench.evaluate(
         bed.model,
         bed.images,
         bed.labels,
-        EXPLAINERS,
+        explainers,
         METRICS,
         classes=CLASSES,
         device=DEVICE,
@@ -27,8 +27,8 @@ def evaluated(bed, precision):
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_half(precision, real_data, once, report):
     tiny = bed_of(real_data, "paper_cnn", 1, WARM_UP_SIZE)
-    evaluated(tiny, "fp32")
-    evaluated(tiny, precision)
+    for warmed in ("fp32", precision):
+        evaluated(tiny, warmed, map(briefly, EXPLAINERS))
     bed = bed_of(real_data, "paper_cnn", counted("IMAGES", 1, 200))
     full_seconds, full = timed(lambda: evaluated(bed, "fp32"))
     seconds, half = once(lambda: evaluated(bed, precision))

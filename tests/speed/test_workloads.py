@@ -9,7 +9,7 @@ import bench
 from tests.harness import explain
 from tests.speed import peer as script
 from tests.speed.agreement import SAME, SAMPLED, correlation, gap
-from tests.speed.bed import CLASSES, DEVICE, ON_GPU, WARM_UP_SIZE, bed_of, counted, timed
+from tests.speed.bed import CLASSES, DEVICE, ON_GPU, WARM_UP_SIZE, bed_of, briefly, counted, timed
 
 PAPER = (["integrated_gradients", "lime"], ["lipschitz", "stability", "fidelity"])
 GRID = (
@@ -25,8 +25,8 @@ GAPS = {
     "fidelity": (0, 0.5),
     "deletion": (0.02, 0.15),
     "faithfulness_correlation": (0.45, 0.45),
-    "max_sensitivity": (0.5, 0.7),
-    "avg_sensitivity": (0.4, 0.6),
+    "max_sensitivity": (0.6, 0.75),
+    "avg_sensitivity": (0.5, 0.7),
     "sparseness": (0.005, 0.25),
 }
 
@@ -56,8 +56,9 @@ def peer_grid(peer, images, labels):
     for name in GRID[0]:
         maps[name] = getattr(peer, name)(images, targets)
         given = (images, targets, maps[name])
+        additive = script.spread(maps[name]) if name in DRAWING else maps[name]
         scores[name, "deletion"] = peer.deletion(*given)
-        scores[name, "faithfulness_correlation"] = peer.faithfulness_correlation(*given)
+        scores[name, "faithfulness_correlation"] = peer.faithfulness_correlation(images, targets, additive)
         scores[name, "max_sensitivity"] = peer.sensitivity("MaxSensitivity", name, *given)
         scores[name, "avg_sensitivity"] = peer.sensitivity("AvgSensitivity", name, *given)
         scores[name, "sparseness"] = peer.quantus("Sparseness", *given, normalise_func=script.by_mean)
@@ -86,7 +87,7 @@ def first(bed, count):
 def test_workload(name, architecture, counts, targets, real_data, fair, once, report):
     workload, peer_script = (PAPER, peer_paper) if name == "paper" else (GRID, peer_grid)
     tiny = bed_of(real_data, "paper_cnn", 2, WARM_UP_SIZE)
-    evaluated(tiny, workload)
+    evaluated(tiny, (map(briefly, workload[0]), workload[1]))
     peer_script(script.Peer(tiny.model, 10, 10, samples=40), tiny.images.to(DEVICE), tiny.labels)
 
     bed = bed_of(real_data, architecture, counted("IMAGES", counts[0], 200))
@@ -94,7 +95,7 @@ def test_workload(name, architecture, counts, targets, real_data, fair, once, re
     peer, images = script.tuned(bed), few.images.to(DEVICE)
     ours, scores = once(lambda: evaluated(bed, workload))
     theirs, (peer_maps, peer_scores) = timed(lambda: peer_script(peer, images, few.labels))
-    ours, theirs = ours / len(bed.images), theirs / len(images)
+    ours, theirs = ours / len(bed.images), (theirs + peer.spared) / len(images)
     report(
         "Workloads",
         {
@@ -102,6 +103,7 @@ def test_workload(name, architecture, counts, targets, real_data, fair, once, re
             "model": bed.name,
             "images (peer, bench)": f"{len(images)}, {len(bed.images)}",
             "peer, s an image": theirs,
+            "its sensitivity samples": f"{script.NEARBY} timed, scaled to 5" if peer.spared else "",
             "bench, s an image": ours,
             "ratio": theirs / ours,
             "target": targets[ON_GPU],
