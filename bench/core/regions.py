@@ -4,12 +4,18 @@ Each detector takes a float image [C, H, W] in 0..1 and gives an [H, W] bool mas
 nothing. Lengths are shares of the image's longer side, so that they hold at any resolution.
 """
 
+import math
+from collections.abc import Callable
+from functools import reduce, wraps
+
 import numpy as np
 from scipy import ndimage
 from skimage.filters import apply_hysteresis_threshold, threshold_otsu
 from skimage.measure import regionprops
 from skimage.morphology import convex_hull_image
 
+_WORKING_SIDE = 512
+"""A larger image is reduced first, because the filters grow with it."""
 _NEIGHBOURS = np.ones((3, 3), dtype=bool)
 _HAIR_WIDTH = 0.025
 _HAIR_STRAIGHT = 0.09
@@ -22,6 +28,21 @@ _TEXTURE_WEIGHT = 2.5
 _LESION_CONTRAST = 0.08
 
 
+Detector = Callable[[np.ndarray], np.ndarray]
+
+
+def _at_working_size(detector: Detector) -> Detector:
+    @wraps(detector)
+    def bounded(image: np.ndarray) -> np.ndarray:
+        height, width = image.shape[1:]
+        step = math.ceil(max(height, width) / _WORKING_SIDE)
+        blocks = ndimage.uniform_filter(image, step, origin=-(step // 2), axes=(1, 2))[:, ::step, ::step]
+        return detector(blocks).repeat(step, 0).repeat(step, 1)[:height, :width]
+
+    return bounded
+
+
+@_at_working_size
 def find_rim(image: np.ndarray) -> np.ndarray:
     """What lies outside the convex hull of the lit field, if that takes in two corners or more.
 
@@ -36,6 +57,7 @@ def find_rim(image: np.ndarray) -> np.ndarray:
     return ~convex_hull_image(lit)
 
 
+@_at_working_size
 def find_hair(image: np.ndarray) -> np.ndarray:
     """Long, thin, nearly straight lines that are darker than what lies on both sides. Pale hair is missed."""
     grey = image.mean(0)
@@ -58,6 +80,7 @@ def find_hair(image: np.ndarray) -> np.ndarray:
     return np.isin(lines, hairs) & core
 
 
+@_at_working_size
 def find_lesion(image: np.ndarray) -> np.ndarray:
     """The largest, most central patch that is darker than the skin at the field's edge, or of another hue."""
     field = _inner_field(image)
@@ -110,6 +133,6 @@ def _line_openings(values: np.ndarray, length: int) -> np.ndarray:
     openings = []
     for angle in np.linspace(0, np.pi, _HAIR_DIRECTIONS, endpoint=False):
         offsets = np.rint(np.outer(np.arange(-reach, reach + 1), [np.sin(angle), np.cos(angle)])).astype(int)
-        eroded = np.min(shifted(wide, offsets), axis=0)
-        openings.append(np.max(shifted(eroded, offsets), axis=0))
+        eroded = reduce(np.minimum, shifted(wide, offsets))
+        openings.append(reduce(np.maximum, shifted(eroded, offsets)))
     return np.stack(openings)

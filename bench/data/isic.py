@@ -25,7 +25,7 @@ CREDIT = (
     f"doi 10.34970/2020-ds01. {LICENCE}."
 )
 HOST = "https://isic-archive.s3.amazonaws.com/challenges"
-OFFICIAL_FILES = {
+OFFICIAL_FILES: dict[int, list[tuple[str, int, str | None]]] = {
     2019: [
         ("GroundTruth.csv", 1_291_479, "2c02bdcc6e7f36d355f4f86b210595ae"),
         ("Metadata.csv", 1_214_351, "8ca5fdef200ffd8579f48c823b504f7e"),

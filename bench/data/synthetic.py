@@ -56,7 +56,7 @@ def synthetic(
     def make(number: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         own = np.random.default_rng(seed_of(seed, "lesion", int(lesions[number])))
         rng = np.random.default_rng(seed_of(seed, "photograph", number))
-        directions = {name: rng.random() for name in drawn}
+        directions: dict[str, float] = {name: rng.random() for name in drawn}
         if shortcut:
             hinted = rng.integers(class_count) if splits[number] == "test" else labels[number]
             directions[shortcut] = hinted / class_count

@@ -31,6 +31,14 @@ def test_detectors_find_what_was_drawn(size, name, least):
     assert np.mean(overlaps) > least
 
 
+@pytest.mark.parametrize("detector", DETECTORS.values())
+def test_a_large_image_gets_the_masks_of_its_reduced_copy(detector):
+    image, _ = next(drawn((260, 350), ["hair", "rim"]))
+    found = detector(image.repeat(3, 1).repeat(3, 2)[:, :-1, :-2])
+    assert found.shape == (779, 1048)
+    assert dice(found[::3, ::3], detector(image)) > 0.99
+
+
 def test_a_clean_image_has_no_hair_and_no_rim():
     for image, _ in drawn((96, 128), []):
         assert not find_hair(image).any()
