@@ -76,6 +76,8 @@ def dataset_of(suite: Suite, cache: Cache) -> tuple[Dataset, np.ndarray]:
     if suite.dataset is not None:
         return suite.dataset, np.arange(len(suite.dataset.table))
     dataset = load_dataset(suite.data, suite.data_settings, seed=suite.settings.seed, cache=cache)
+    for note in dataset.notes:
+        progress.say(f"Note: {note}")
     return dataset, planned_rows(dataset, suite.data_settings, suite.settings.seed)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 ADDRESS = "127.0.0.1:6399"
 RAY = str(Path(sys.executable).with_name("ray"))
-os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+os.environ |= {"RAY_USAGE_STATS_ENABLED": "0"}
 os.environ |= {
     "PYTHONUNBUFFERED": "1",
     "RAY_health_check_period_ms": "500",
