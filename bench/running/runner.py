@@ -107,7 +107,10 @@ def prepare_work(suite: Suite, options: Options, cache: Cache, workers_device: s
     manifest = work.grid.manifest
     manifest.shard, manifest.command = options.shard, options.command
     manifest.timings = {"images": loaded - start, "models": time.perf_counter() - loaded}
-    manifest.warnings = near_chance(work.grid.predictions, manifest.classes)
+    predictions = work.grid.predictions
+    manifest.warnings = near_chance(
+        predictions[predictions["model"].isin(work.grid.models)], manifest.classes
+    )
     for warning in manifest.warnings:
         progress.warn(warning)
     return work
