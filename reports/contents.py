@@ -68,7 +68,8 @@ def contents(analysis: Analysis) -> list[Section]:
         section(
             "cost",
             "Cost",
-            *([*charts.cost_charts(analysis, m), summary.cost_table(analysis, m)] for m in models),
+            *(charts.cost_charts(analysis, m) for m in models),
+            (summary.cost_table(analysis, m) for m in models),
         ),
         section(
             "metrics",

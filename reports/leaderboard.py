@@ -147,7 +147,7 @@ def random_controls(run: Run) -> np.ndarray:
 def _beats(ranking: Ranking, chosen: np.ndarray) -> np.ndarray:
     """[E] 1 if it beat all the `chosen` controls that it met, 0 if not, and NaN if it met none."""
     met = ranking.ranked & ranking.compared[:, chosen].any(1)
-    return np.where(met, ~ranking.unbeaten[:, chosen].any(1), np.nan)
+    return np.where(met, ~ranking.doubted(chosen), np.nan)
 
 
 def _frame(

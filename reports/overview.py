@@ -62,7 +62,7 @@ def contest(sheets: list[Sheet]) -> Contest:
     due, lacking = np.zeros((2, explainers))
     for sheet in sheets:
         scored = sheet.status == OK
-        entered = np.isin(sheet.status, (OK, UNDEFINED, FAILED)).any(1)
+        entered = np.isin(sheet.status, (OK, UNDEFINED, FAILED)).sum(1) > 0
         # Having no value loses to having one, so that nothing is gained by failing.
         gaps = differences(sheet.measured[:, None], sheet.measured) * sheet.direction
         outcome = np.where(np.isnan(gaps), 1.0 * scored[:, None] - scored, np.sign(gaps))

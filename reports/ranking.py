@@ -41,15 +41,14 @@ class Ranking:
         """[E] bool: it ranks first, and is significantly better than another ranked explainer."""
         return (self.ranks == 1) & self.beats[:, self.ranked].any(1)
 
-    @property
-    def unbeaten(self) -> np.ndarray:
-        """[E, E] bool: the row is ranked, and was not shown to be better than the control in the column."""
-        return self.ranked[:, None] & self.controls & self.compared & ~self.beats
+    def doubted(self, controls: np.ndarray) -> np.ndarray:
+        """[E] bool: it is ranked, and met one of these `controls` [E] without being shown to be better."""
+        return self.ranked & (self.compared & ~self.beats)[:, controls].any(1)
 
     @property
     def beats_controls(self) -> np.ndarray:
         """[E] bool: it met at least one control, and beat every one that it met."""
-        return self.ranked & self.beats[:, self.controls].any(1) & ~self.unbeaten.any(1)
+        return self.ranked & self.beats[:, self.controls].any(1) & ~self.doubted(self.controls)
 
     @property
     def winning_controls(self) -> np.ndarray:

@@ -115,7 +115,7 @@ def _bars(spans: np.ndarray) -> np.ndarray:
 
 def _cells(one: Board, sizes: np.ndarray, bars: np.ndarray, random: np.ndarray) -> list[Cell]:
     ranking = one.ranking
-    ranks, doubted = ranking.ranks, ranking.unbeaten[:, random].any(1)
+    ranks, doubted = ranking.ranks, ranking.doubted(random)
     ahead = ranking.ahead & ~doubted
 
     def cell(e: int) -> Cell:

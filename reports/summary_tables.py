@@ -44,7 +44,7 @@ def _contest_table(analysis: Analysis, title: str, contests: dict[str, Contest],
 
 def _contest_cells(contest: Contest) -> list[Cell]:
     ranking = contest.ranking
-    ranks, doubted = ranking.ranks, ranking.unbeaten.any(1)
+    ranks, doubted = ranking.ranks, ranking.doubted(ranking.controls)
     ahead = ranking.ahead & ~doubted
     return [
         Cell(

@@ -1,6 +1,10 @@
 """The simulations behind docs/statistics.md. `python -m tests.reports.simulations` prints their figures."""
 
+import os
+from pathlib import Path
+
 import numpy as np
+from PIL import Image
 
 from bench.reports.ranking import pairs_of, rank
 from bench.reports.statistics import differences, estimate, interval, partner_inflation
@@ -73,6 +77,23 @@ def lipschitz(rng, rows, dimensions, explainers=1, n=20):
 
 def lipschitz_coverage(dimensions, inflate=True, trials=2000):
     values, partners = (part[:, 0] for part in lipschitz(np.random.default_rng(3), trials, dimensions))
+    return _partner_coverage(values, partners, inflate)
+
+
+def real_lipschitz_coverage(data, inflate=True, trials=2000):
+    """Classes of 20 drawn from 600 HAM10000 images at 40 x 30, whose maps are their standardised edges."""
+    paths = sorted((data / "ham10000").glob("*part_1/*.jpg"))[:600]
+    images = np.array([Image.open(path).resize((40, 30)) for path in paths]) / 255
+    maps = np.hypot(*np.gradient(images.mean(-1), axis=(1, 2))).reshape(len(images), -1)
+    maps = (maps - maps.mean(1, keepdims=True)) / maps.std(1, keepdims=True)
+    same = np.eye(len(images))
+    ratios = _distances(maps) / (_distances(images.reshape(len(images), -1)) + same) - same
+    drawn = np.random.default_rng(5).random((trials, len(images))).argsort(1)[:, :20]
+    tables = ratios[drawn[:, :, None], drawn[:, None]]
+    return _partner_coverage(tables.max(-1), tables.argmax(-1), inflate)
+
+
+def _partner_coverage(values, partners, inflate):
     inflation = partner_inflation(partners) if inflate else 1.0
     low, high = interval(estimate(values, np.arange(20), inflation=inflation))
     return np.mean((low <= values.mean()) & (values.mean() <= high))
@@ -101,3 +122,8 @@ if __name__ == "__main__":
         for inflate in (False, True):
             figures = " | ".join(f"{measure(dimensions, inflate):.1%}" for dimensions in (4, 16, 64))
             print(f"| {measure.__name__}, {inflate=} | {figures} |")
+    if data := os.environ.get("BENCH_TEST_DATA"):
+        for inflate in (False, True):
+            print(
+                f"| real_lipschitz_coverage, {inflate=} | {real_lipschitz_coverage(Path(data), inflate):.1%} |"
+            )

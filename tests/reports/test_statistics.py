@@ -107,3 +107,7 @@ def test_lipschitz_needs_and_gets_an_allowance_for_shared_partners(dimensions):
     assert simulations.lipschitz_coverage(dimensions, inflate=False) < 0.92
     assert simulations.lipschitz_coverage(dimensions) >= 0.92
     assert simulations.lipschitz_false_findings(dimensions) <= 0.05
+
+
+def test_lipschitz_intervals_cover_on_real_images(real_data):
+    assert simulations.real_lipschitz_coverage(real_data) >= 0.92
