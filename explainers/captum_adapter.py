@@ -59,7 +59,7 @@ def captum_class(
     options = {key: tuple(value) if isinstance(value, list) else value for key, value in options.items()}
     kind = getattr(attr, options.pop("attribution_method", variant))
     if issubclass(kind, attr.GradientAttribution) and not model.differentiable:
-        raise NotApplicable("the model has no gradients: its output is a vote")
+        raise NotApplicable("the model has no gradients")
     built, called = _parameters(kind.__init__), _parameters(kind.attribute)
     layers = find_layers(model, options.pop("layer", None)) if "layer" in built else []
     construction = {key: options.pop(key) for key in built if key in options}
@@ -138,6 +138,8 @@ def _defaults(called: dict[str, Parameter], model: Prepared, background: Backgro
 def _guarded(model: Prepared, kind: type) -> Iterator[None]:
     """Check the operations of Captum's own pass, before it goes back through them."""
     rules = [rule for base, rule in _RULES.items() if issubclass(kind, base)]
+    if rules and any(isinstance(part, torch.jit.ScriptModule) for part in model.modules()):
+        raise NotApplicable("Captum cannot attach its rules inside TorchScript")
     with watching(
         [model.net] if rules else [], lambda _, logits: require_rules(rules[0][0], logits, rules[0][1])
     ):

@@ -20,8 +20,8 @@ class _Guided(Rules):
 
     def apply(self, name: str, call: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         result = call(args[0].detach())
-        active = result.sign()
-        return with_rule(result, lambda signal: signal.relu().mul_(active), args[0])
+        where_active = torch.ops.aten.threshold_backward
+        return with_rule(result, lambda signal: where_active(signal, result, 0).relu_(), args[0])
 
 
 class _Deconvolution(_Guided):

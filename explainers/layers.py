@@ -167,7 +167,9 @@ class _Survey:
 
     def _matters(self, output: Tensor, as_grid: Callable[[Tensor], Tensor]) -> bool:
         """After a transformer's last attention, only the class token reaches the logits."""
-        if not (output.requires_grad and self.logits.requires_grad):
+        if not self.logits.requires_grad:
+            return output.ndim == 4
+        if not output.requires_grad:
             return False
         (slope,) = torch.autograd.grad(self.logits[:, 0].sum(), output, retain_graph=True, allow_unused=True)
         return slope is not None and (output.ndim == 4 or bool(as_grid(slope).any()))

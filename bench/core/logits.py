@@ -11,6 +11,7 @@ from .errors import BadInput
 
 Normalize = tuple[Sequence[float], Sequence[float]]
 _SQUASHES = {"softmax", "log_softmax", "logsoftmax", "sigmoid"}
+_RESHAPES = ("View", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone", "ToCopy")
 _LOGIT_NAMES = ("logits", "logit", "out", "output", "pred", "scores")
 
 
@@ -39,7 +40,7 @@ class AsLogits(nn.Module):
         self.training = module.training
         self.dtype = next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
         for name, values in zip(("mean", "std"), normalize or (None, None), strict=True):
-            constant = None if values is None else torch.tensor(values, device=example.device)
+            constant = None if values is None else example.new_tensor(values, dtype=torch.float32)
             self.register_buffer(name, constant if constant is None else constant.view(-1, 1, 1), False)
         self.register_buffer(
             "order", None if order is None else torch.tensor(order).to(example.device), False
@@ -57,14 +58,19 @@ class AsLogits(nn.Module):
             )
         self.width = outputs[0].numel()
         self.squashed = seen.source(outputs) is not None
-        self.probabilities = not self.squashed and _sum_to_one(outputs.reshape(-1, self.width))
+        self.probabilities = False
+        if not self.squashed and bool(((outputs >= 0) & (outputs <= 1)).all()):
+            rows = outputs.reshape(-1, self.width)
+            self.probabilities = _sum_to_one(rows) if self.width > 1 else self._gives_one_probability(images)
         if order is not None and len(order) != max(self.width, 2):
             raise BadInput(f"the model has {self.width} outputs, but there are {len(order)} classes")
 
     def forward(self, images: Tensor) -> Tensor:
         logits = self._unsquashed(images) if self.squashed else self._outputs(images)
         logits = logits.reshape(-1, self.width).float()
-        if self.probabilities:
+        if self.probabilities and self.width == 1:
+            logits = logits.logit(torch.finfo(torch.float32).eps)
+        elif self.probabilities:
             # No one softmax made them (an average of several, say). Their logarithms are logits too.
             logits = logits.clamp_min(torch.finfo(torch.float32).tiny).log()
         if self.width == 1:
@@ -89,12 +95,20 @@ class AsLogits(nn.Module):
         # A model may apply its softmax in eval mode only.
         return outputs if source is None else source
 
+    def _gives_one_probability(self, images: Tensor) -> bool:
+        """Whether autograd saw a final sigmoid or softmax that `_Squashes` could not, as in TorchScript."""
+        with torch.enable_grad():
+            node: Any = self._try(images.clone().requires_grad_().clone()).grad_fn
+        while type(node).__name__.startswith(_RESHAPES):
+            node = node.next_functions[0][0]
+        return type(node).__name__.startswith(("Sigmoid", "Softmax"))
+
     def _try(self, images: Tensor) -> Tensor:
         """The model's outputs in eval mode, leaving its mode flags as they were."""
         modes = [(part, part.training) for part in self.module.modules()]
         try:
             self.module.eval()
-            with torch.no_grad():
+            with torch.set_grad_enabled(images.requires_grad):
                 return self._outputs(images)
         except torch.OutOfMemoryError:
             raise
@@ -132,7 +146,7 @@ def _pick(outputs: Any) -> Any:
 
 def _sum_to_one(rows: Tensor) -> bool:
     slack = max(1e-5, 4 * torch.finfo(rows.dtype).eps) if rows.is_floating_point() else 0
-    return rows.shape[1] > 1 and bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() <= slack).all())
+    return bool(((rows.sum(1) - 1).abs() <= slack).all())
 
 
 class _Squashes(TorchFunctionMode):

@@ -34,6 +34,8 @@ def prepare(
     for parameter in copy.parameters():
         parameter.requires_grad, parameter.grad = False, None
     for inner in copy.modules():
+        if isinstance(inner, nn.DataParallel):
+            inner.device_ids = []  # It then runs its module where that is.
         if isinstance(inner, Prepared):
             # An ensemble's members hand these choices to the model that holds them.
             inner.sites, inner.channels_last, inner.precision = Sites(), False, "fp32"
@@ -48,6 +50,7 @@ def prepare(
         for rewrite in (_in_float32, _out_of_place, _channels_last):
             model = _if_harmless(rewrite, model, images, reference, tolerance)
         model.sites = give_sites(model.net, images)
+    model.differentiable = model.differentiable and _has_gradients(model, images)
     model.batch_size = _batch_size([size / len(images) for size in calls.sizes], example.device)
     model.passes = 0
     return model
@@ -94,6 +97,17 @@ def _channels_last(model: Prepared) -> Prepared:
     model = twin(model)
     model.channels_last = True
     return model
+
+
+@torch.enable_grad()
+def _has_gradients(model: Prepared, images: Tensor) -> bool:
+    """Not so if the model runs its backbone under `no_grad`, say, or goes through NumPy."""
+    try:
+        return model.run(images[:1].clone().requires_grad_()).requires_grad
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError:
+        return False
 
 
 def _batch_size(sizes: Sequence[float], device: torch.device) -> int:

@@ -68,12 +68,21 @@ def test_an_average_of_softmaxes_keeps_its_probabilities():
     assert_close(prepare(mean, X)(X).softmax(1), mean(X).detach())
 
 
-@pytest.mark.parametrize("end", [lambda z: z, torch.sigmoid, lambda z: z.sigmoid().squeeze(1)])
+@pytest.mark.parametrize(
+    "end", [lambda z: z, torch.sigmoid, lambda z: z.sigmoid().squeeze(1), lambda z: z.sigmoid().clone()]
+)
 def test_one_logit_becomes_two(end):
     z = nets.cnn(1)(X).detach()
     model = prepare(Around(lambda net, x: end(net(x)), nets.cnn(1)), X)
     assert_close(model(X), torch.cat([-z / 2, z / 2], 1))
     assert_close(model.graph()(X), model(X))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_a_scripted_model_keeps_its_probabilities():
+    net = torch.jit.script(nn.Sequential(nets.cnn(1), nn.Sigmoid()).eval())
+    assert_close(prepare(net, X)(X).softmax(1)[:, 1:], net(X).detach())
+    assert all(parameter.requires_grad for parameter in net.parameters())
 
 
 def test_the_wrapper_normalises_reorders_and_trains_the_users_own_module():
@@ -226,6 +235,10 @@ def test_prepared_models_nest():
     assert_close(model(X), ensemble(X))
     assert_close(model.graph()(X), ensemble(X))
     assert model.differentiable and not prepare(nets.ensemble(X, "hard"), X).differentiable
+
+
+def test_a_model_that_switches_gradients_off_is_not_differentiable():
+    assert not prepare(Around(torch.no_grad()(lambda net, x: net(x)), nets.cnn()), X).differentiable
 
 
 def test_large_activations_get_small_batches():

@@ -116,3 +116,10 @@ def test_working_in_place_gives_the_map_of_the_out_of_place_twin(name):
 def test_an_operation_without_a_rule_is_named(name, operation, named):
     with pytest.raises(NotApplicable, match=f"has no rule for: {named}$"):
         explain(name, Around(lambda net, x: net(operation(x)), nets.cnn()), X, TARGETS)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", [*RULES, "captum:DeepLift", "captum:GuidedBackprop"])
+def test_rules_that_cannot_reach_into_torchscript_give_no_map(name):
+    with pytest.raises(NotApplicable):
+        explain(name, torch.jit.script(nets.cnn()), X, TARGETS)
