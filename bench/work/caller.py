@@ -64,7 +64,7 @@ class Caller:
     ) -> Explanation:
         """The maps of `subjects`. `model` stands in for the caller's own."""
         if explainer.declaration.gradients and not self.model.differentiable:
-            raise NotApplicable("the model has no gradients: its output is a vote")
+            raise NotApplicable("the model has no gradients, as a hard vote has none")
         returned = self._call(explainer, subjects, (), {}, repeat, model)
         explanation = as_explanation(returned, self.images(subjects))
         if model is None and len(subjects) == 1:
@@ -142,7 +142,10 @@ class Caller:
             need: more[need] if need in more else self._supply(need, subjects, seed, model)
             for need in declaration.needs
         }
-        options = entry.options if entry.builtin else deepcopy(entry.options)
+        options = entry.options
+        if not entry.builtin:  # These outlive the call, and a plug-in might change them.
+            options = deepcopy(options)
+            needs |= {"background": deepcopy(needs["background"])} if "background" in needs else {}
         targets = torch.tensor([subject.sample.target for subject in subjects], device=self.device)
         guarded = not entry.builtin and stand_in is None
         if guarded and self._pristine is None:
@@ -191,7 +194,7 @@ class Caller:
             case "regions":
                 return {name: self._tensor([mask]) for name, mask in samples[0].masks.items()}
             case "background":
-                return Background(self._background.images.clone(), self._background.labels.clone())
+                return self._background
             case "ids":
                 return [sample.id for sample in samples]
             case "shared":
