@@ -77,7 +77,9 @@ def table_lines(table: Table, width: int) -> list[Line]:
     header = [table.header[0], *(name if name.endswith("‡") else name + " " for name in table.header[1:])]
     grid = [(header, "underline"), *(line for row in table.rows for line in _row_lines(row))]
     texts = [[visible(text) for text in cells] for cells, _ in grid]
-    widths = [min(max(map(cell_len, column)), _WIDEST_NAME) for column in zip(*texts, strict=True)]
+    if len(_blocks(_widths(texts), width)) > 1:
+        texts[1:] = [[name, *map(_short, cells)] for name, *cells in texts[1:]]
+    widths = _widths(texts)
     for block in _blocks(widths, width):
         gap = " " * (2 if sum(widths[k] + 2 for k in block) + widths[0] <= width else 1)
         for cells, (_, style) in zip(texts, grid, strict=True):
@@ -90,21 +92,25 @@ def table_lines(table: Table, width: int) -> list[Line]:
 
 def _row_lines(row: Row) -> Iterator[tuple[list[str], str]]:
     """The means, and for an explainer a second line with its rank and the intervals."""
-    means = [(_short(cell.text) if cell.reach else cell.text) + _mark(cell) for cell in row.cells]
+    means = [cell.text + _mark(cell) for cell in row.cells]
     rank = row.cells[0].rank
     remark = "(c)" if row.remark == "control" else f"rank {rank}" if rank else row.remark
     yield [f"{row.name} {remark}" if row.muted else row.name, *means], "dim" if row.muted else ""
     if not row.muted and (remark or any(cell.reach for cell in row.cells)):
-        yield [f" {remark}", *(_short(cell.reach) + " " for cell in row.cells)], "dim"
+        yield [f" {remark}", *(cell.reach + " " for cell in row.cells)], "dim"
 
 
 def _short(text: str) -> str:
     """Without the zero before the point, so that seven classes fit in 80 columns."""
-    return re.sub(r"(?<!\d)0\.", ".", text)
+    return re.sub(r"(?<!\d)0\.(?=\d\d)", ".", text)
 
 
 def _mark(cell: Cell) -> str:
     return "!" if cell.missing else "†" if cell.doubted else "*" if cell.ahead else " "
+
+
+def _widths(texts: list[list[str]]) -> list[int]:
+    return [min(max(map(cell_len, column)), _WIDEST_NAME) for column in zip(*texts, strict=True)]
 
 
 def _blocks(widths: list[int], width: int) -> list[list[int]]:
