@@ -44,7 +44,7 @@ def curve_charts(analysis: Analysis, model: str) -> Iterator[Chart]:
         if drawn:
             yield Chart(
                 analysis.titled(f"{metric}, the mean curve", model),
-                entry.declaration.reduction,
+                entry.declaration.summary,
                 "lines",
                 shares("from nothing changed to all changed"),
                 linear(str(entry.options.get("output", "")), np.array([curves[name] for name in drawn])),

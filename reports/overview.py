@@ -44,13 +44,15 @@ def overview(sheets: list[Sheet], class_names: list[str]) -> Overview:
     for sheet in sorted(sheets, key=lambda sheet: sheet.declaration.family != FAITHFULNESS):
         if sheet.declaration.ranked and (sheet.status[~sheet.controls] == OK).any():
             families.setdefault(sheet.declaration.family, []).append(sheet)
-    faithful = families.get(FAITHFULNESS)
+    contests = {family: contest(members) for family, members in families.items()}
+    # A family that only one explainer can enter, as with a lone surrogate, holds no contest.
+    contests = {family: one for family, one in contests.items() if not np.isnan(one.wins).all()}
+    labels = np.unique(sheets[0].labels) if FAITHFULNESS in contests else ()
     classes = {
-        class_names[k]: contest([sheet.only(sheet.labels == k) for sheet in faithful])
-        for k in (np.unique(faithful[0].labels) if faithful else ())
-        if faithful
+        class_names[k]: contest([sheet.only(sheet.labels == k) for sheet in families[FAITHFULNESS]])
+        for k in labels
     }
-    return Overview({family: contest(members) for family, members in families.items()}, classes)
+    return Overview(contests, classes)
 
 
 @np.errstate(invalid="ignore")

@@ -1,4 +1,4 @@
-"""The tables that show one metric's means: by class, by right and wrong predictions, and across models."""
+"""The tables that show one metric's means: by class, right and wrong, and across models."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -47,9 +47,7 @@ def split_table(analysis: Analysis, overall: Board) -> Table:
     parts = {"right": sheet.right, "wrong": ~sheet.right}
     boards = [board(sheet.only(on), f"{name} ({on.sum():,})") for name, on in parts.items() if on.any()]
     table = leaderboard_table(analysis, [overall, *boards])
-    return replace(
-        table, title=f"{table.title}, by right and wrong predictions", about="", warnings=[], notes=[]
-    )
+    return replace(table, title=f"{table.title}, right and wrong", about="", warnings=[], notes=[])
 
 
 def audit_tables(analysis: Analysis) -> list[Table]:

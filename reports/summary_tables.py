@@ -134,7 +134,6 @@ def _correlations(rows: list[tuple[str, str, float]]) -> dict[tuple[str, str], C
 
 
 def _matrix(title: str, kind: str, cells: dict[tuple[str, str], Cell], about: str) -> Table:
-    """Columns go by number, because names would make them too wide."""
     names = list(dict.fromkeys(name for pair in cells for name in pair))
-    rows = [Row(f"{k} {a}", [cells.get((a, b), Cell("")) for b in names]) for k, a in enumerate(names, 1)]
-    return Table(title, [kind, *(str(k) for k, _ in enumerate(names, 1))], rows, about=about)
+    rows = [Row(a, [cells.get((a, b), Cell("")) for b in names]) for a in names]
+    return Table(title, [kind, *names], rows, about=about)

@@ -6,16 +6,17 @@ from .chart import Chart, Series
 
 WIDTH = 420
 _LETTER = 6.6
-_LINE = 13
+_LINE = 14
 
 
 class Drawing:
     def __init__(self, chart: Chart) -> None:
         self.chart = chart
         self.left = round(_LETTER * max(map(len, chart.y.ticks.values()))) + (12 if chart.y.named else 30)
-        self.right, self.top = WIDTH - (40 if chart.kind == "bars" else 20), 12
+        names = [len(one.name) for one in chart.series if chart.kind in ("points", "bars")]
+        self.right, self.top = WIDTH - 20 - round(_LETTER * min(max(names, default=0), 28)), 12
         row = 38 if chart.kind == "dots" else 26
-        self.bottom = self.top + (row * len(chart.y.ticks) if chart.y.named else 230)
+        self.bottom = self.top + (row * len(chart.y.ticks) if chart.y.named else max(230, _LINE * len(names)))
         self.width, self.height = WIDTH, self.bottom + 42
 
     def x(self, values: np.ndarray) -> np.ndarray:
@@ -32,16 +33,14 @@ class Drawing:
         end = f"H{self.left}" if self.chart.kind == "bars" else "h0"
         return "".join(f"M{point}{end}" for point in points)
 
-    def labels(self) -> list[tuple[str, float, float]]:
-        """The text, left end and height of each point's or bar's name, moved down where two would meet."""
-        if self.chart.kind not in ("points", "bars"):
+    def labels(self) -> list[tuple[Series, float, float]]:
+        """Where each bar's or point's name begins. Points' names stand in a column, so that none collide."""
+        if self.chart.kind == "bars":
+            return [(one, self.x(one.x)[0] + 6, self.y(one.y)[0]) for one in self.chart.series]
+        if self.chart.kind != "points":
             return []
-        placed: list[tuple[str, float, float]] = []
-        for series in sorted(self.chart.series, key=lambda series: float(self.y(series.y)[0])):
-            x, y, length = float(self.x(series.x)[0]), float(self.y(series.y)[0]), _LETTER * len(series.name)
-            x = x + 8 if x + 8 + length < WIDTH else x - 8 - length
-            for name, left, middle in sorted(placed, key=lambda label: label[2]):
-                if x < left + _LETTER * len(name) and left < x + length and abs(y - middle) < _LINE:
-                    y = middle + _LINE
-            placed.append((series.name, round(x, 1), y))
-        return placed
+        series = sorted(self.chart.series, key=lambda one: -one.y[0])
+        steps = _LINE * np.arange(len(series))
+        highest = np.maximum.accumulate([self.y(one.y)[0] for one in series] - steps)
+        heights = np.minimum(highest, self.bottom - steps[-1]) + steps
+        return [(one, self.right + 14, height) for one, height in zip(series, heights.round(1), strict=True)]

@@ -65,13 +65,14 @@ def _verdict(analysis: Analysis, model: str) -> Verdict:
     faithful = overview.families.get(FAITHFULNESS)
     nobody = np.zeros(len(analysis.run.manifest.explainers), dtype=bool)
     credible = faithful.ranking.beats_controls if faithful else nobody
+    families = defaultdict(list)
+    for family, contest in overview.families.items():
+        if family != FAITHFULNESS:
+            families[_on_family(analysis, contest, credible)].append(family)
     findings = [
+        ("Closest", _closest(analysis, faithful)),
         ("By class", _by_class(analysis, overview)),
-        *(
-            (family.capitalize(), _on_family(analysis, contest, credible))
-            for family, contest in overview.families.items()
-            if family != FAITHFULNESS or not contest.leaders.any()
-        ),
+        *((listed(names).capitalize(), sentence) for sentence, names in families.items()),
         ("Disagreement", _disagreement(analysis, overview)),
     ]
     leaders = analysis.names(faithful.leaders if faithful else nobody)
@@ -80,7 +81,7 @@ def _verdict(analysis: Analysis, model: str) -> Verdict:
 
 def _headline(analysis: Analysis, faithful: Contest | None) -> str:
     if faithful is None:
-        return "No leader is named, because no faithfulness metric was measured."
+        return "No leader is named, because no faithfulness scores could be compared."
     ranking, leaders = faithful.ranking, analysis.names(faithful.leaders)
     if not ranking.ranked.any():
         return "No leader is named, because every explainer lacks too many faithfulness scores."
@@ -97,6 +98,18 @@ def _headline(analysis: Analysis, faithful: Contest | None) -> str:
             "but it alone was shown to beat every control."
         )
     return f"{leaders[0]} leads on faithfulness, and beats every control on it."
+
+
+def _closest(analysis: Analysis, faithful: Contest | None) -> str:
+    """With no leader, what stands in the way."""
+    if faithful is None or faithful.leaders.any() or not faithful.first.any():
+        return ""
+    ranking = faithful.ranking
+    best = int(np.argmax(np.where(faithful.first, faithful.wins, -1)))
+    sentence = f"{list(analysis.run.manifest.explainers)[best]} scores best on faithfulness"
+    if unbeaten := analysis.names(ranking.controls & ranking.compared[best] & ~ranking.beats[best]):
+        return f"{sentence}, but was not shown to beat {listed(unbeaten)}."
+    return f"{sentence}, which does not show that it is faithful."
 
 
 def _by_class(analysis: Analysis, overview: Overview) -> str:
@@ -127,7 +140,7 @@ def _on_family(analysis: Analysis, contest: Contest, credible: np.ndarray) -> st
         doubted = analysis.names(contest.first & ~credible)
         if doubted:
             who = "" if doubted == first else f"{listed(doubted)} "
-            sentence += f", but {who}did not beat the controls on faithfulness"
+            sentence += f", but {who}without being shown to beat the controls on faithfulness"
         sentence += "."
     if winners := analysis.names(ranking.winning_controls):
         sentence += f" A control does better than every explainer: {listed(winners)}."

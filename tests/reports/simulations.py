@@ -124,6 +124,4 @@ if __name__ == "__main__":
             print(f"| {measure.__name__}, {inflate=} | {figures} |")
     if data := os.environ.get("BENCH_TEST_DATA"):
         for inflate in (False, True):
-            print(
-                f"| real_lipschitz_coverage, {inflate=} | {real_lipschitz_coverage(Path(data), inflate):.1%} |"
-            )
+            print(f"| real images, {inflate=} | {real_lipschitz_coverage(Path(data), inflate):.1%} |")

@@ -33,7 +33,7 @@ def test_the_best_explainer_leads():
     [
         ({"explainers": {"a": 2, "b": 0, "random": 0, "centre": 2}}, "beat every control"),
         ({"explainers": {"a": 2, "b": 0}}, "no control"),
-        ({"metrics": {"sparse": {"family": "complexity"}}}, "no faithfulness metric"),
+        ({"metrics": {"sparse": {"family": "complexity"}}}, "no faithfulness scores"),
         ({"per_class": 1}, "beat every control"),
     ],
 )
@@ -41,6 +41,11 @@ def test_nobody_leads_without_beating_the_controls_on_faithfulness(options, reas
     found = judged(made_up(**options))
     assert found.leaders == []
     assert reason in found.headline
+
+
+def test_with_no_leader_the_control_in_the_way_is_named():
+    findings = dict(judged(made_up(explainers={"a": 2, "b": 0, "random": 0, "centre": 2})).findings)
+    assert findings["Closest"] == "a scores best on faithfulness, but was not shown to beat centre."
 
 
 def test_models_share_a_verdict_only_where_it_is_the_same():
