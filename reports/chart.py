@@ -49,6 +49,13 @@ class Chart:
         keyed = self.kind == "lines" or (self.kind == "dots" and len(self.series) <= len(SERIES))
         return self.series if keyed else []
 
+    def column(self, gap: float) -> list[tuple[Series, float]]:
+        """Each point with a height for its name, as a share of the axis, at least `gap` from the next."""
+        series = sorted(self.series, key=lambda one: one.y[0])
+        steps = gap * np.arange(len(series))
+        lowest = np.maximum.accumulate([self.y.share(one.y)[0] for one in series] - steps)
+        return list(zip(series, np.minimum(lowest, 1 - steps[-1]) + steps, strict=True))
+
 
 def look(position: int, muted: bool = False) -> tuple[str, tuple[float, ...]]:
     """The colour and dashes of the series at this position among the plain or the muted ones."""

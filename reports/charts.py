@@ -69,10 +69,10 @@ def _strip(analysis: Analysis, sheet: Sheet) -> Chart:
     values = sheet.measured
     positive = values[values > 0]
     about = "A dot is an image, and its colour is the class."
-    if len(positive) and positive.max() > 100 * positive.min():
+    if len(positive) and positive.max() > 100 * positive.min() and not (values < 0).any():
+        about += " A value of zero has no place on this scale." * bool((values == 0).any())
         values = np.log10(np.where(values > 0, values, np.nan))
         axis = logarithmic(f"{sheet.metric} (log scale)", np.log10(positive))
-        about += " A value of zero has no place on this scale."
     else:
         axis = linear(sheet.metric, values[~np.isnan(values)])
     shown = ~np.isnan(values).all(1)

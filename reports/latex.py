@@ -15,7 +15,7 @@ def latex_table(table: Table, caption: str = "") -> str:
         lines.append(_line([latex(name), *map(_cell, row.cells)]))
         for details in ([cell.interval for cell in row.cells], [cell.missing for cell in row.cells]):
             if any(details):
-                lines.append(_line(["", *(rf"{{\tiny {_signed(text)}}}" for text in details)]))
+                lines.append(_line(["", *(text and rf"{{\tiny {_signed(text)}}}" for text in details)]))
     title = f"{table.title} ({table.subtitle})." if table.subtitle else f"{table.title}."
     words = " ".join(filter(None, [title, table.about, *table.warnings, *table.notes, caption]))
     return "\n".join(

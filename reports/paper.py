@@ -60,8 +60,8 @@ def _figure(item: Item) -> Figure | None:
 
 
 def _chart(chart: Chart) -> Figure:
-    height = 1 + 0.35 * len(chart.y.ticks) if chart.y.named else 3.4
-    figure = Figure((6.2 if chart.legend else 4.6, height), layout="constrained")
+    height = 1 + 0.35 * len(chart.y.ticks) if chart.y.named else 3.4 + 0.06 * min(len(chart.series), 40)
+    figure = Figure((6.2, height), layout="constrained")
     axes = figure.subplots()
     handles = []
     for series in chart.series:
@@ -73,9 +73,15 @@ def _chart(chart: Chart) -> Figure:
         else:
             size = 3 if chart.kind == "dots" else 6
             handles += axes.plot(series.x, series.y, "o", color=series.colour, markersize=size, clip_on=False)
-        if chart.kind in ("points", "bars"):
+        if chart.kind == "bars":
             point = series.x[0], series.y[0]
             axes.annotate(visible(series.name), point, (5, 0), textcoords="offset points", va="center")
+    for series, share in chart.column(0.18 / height) if chart.kind == "points" else []:
+        pointer = {"arrowstyle": "-", "color": series.colour, "linestyle": ":", "relpos": (0, 0.5)}
+        point, place = (series.x[0], series.y[0]), (1.05, share)
+        axes.annotate(
+            visible(series.name), point, place, textcoords="axes fraction", va="center", arrowprops=pointer
+        )
     axes.set_xticks(list(chart.x.ticks), list(chart.x.ticks.values()))
     axes.set_yticks(list(chart.y.ticks), list(map(visible, chart.y.ticks.values())))
     axes.set(xlim=(chart.x.start, chart.x.end), ylim=(chart.y.start, chart.y.end))

@@ -38,8 +38,8 @@ class Ranking:
 
     @property
     def ahead(self) -> np.ndarray:
-        """[E] bool: it ranks first, and is significantly better than another ranked explainer."""
-        return (self.ranks == 1) & self.beats[:, self.ranked].any(1)
+        """[E] bool: it ranks first, and not all do."""
+        return (self.ranks == 1) & (self.ranks > 1).any()
 
     def doubted(self, controls: np.ndarray) -> np.ndarray:
         """[E] bool: it is ranked, and met one of these `controls` [E] without being shown to be better."""

@@ -39,8 +39,8 @@ class Drawing:
             return [(one, self.x(one.x)[0] + 6, self.y(one.y)[0]) for one in self.chart.series]
         if self.chart.kind != "points":
             return []
-        series = sorted(self.chart.series, key=lambda one: -one.y[0])
-        steps = _LINE * np.arange(len(series))
-        highest = np.maximum.accumulate([self.y(one.y)[0] for one in series] - steps)
-        heights = np.minimum(highest, self.bottom - steps[-1]) + steps
-        return [(one, self.right + 14, height) for one, height in zip(series, heights.round(1), strict=True)]
+        span = self.bottom - self.top
+        return [
+            (one, self.right + 14, round(self.bottom - share * span, 1))
+            for one, share in self.chart.column(_LINE / span)
+        ]

@@ -17,7 +17,7 @@ class Cell:
     """The longer arm of the interval, for where there is no room for both ends."""
     rank: int | None = None
     ahead: bool = False
-    """It ranks first, is significantly better than another, and is not `doubted`."""
+    """It ranks first, not all do, and it is not `doubted`."""
     doubted: bool = False
     """It was not shown to beat the controls that the table's key names."""
     missing: str = ""

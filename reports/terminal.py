@@ -23,7 +23,7 @@ MOST_FAILURES = 10
 _WIDEST_NAME = 34
 _KEY = (
     "± is the longer arm of the 95% interval. Explainers that cannot be told apart share a rank. "
-    "* ranks first, ahead of another. † not shown to beat random. ! some images have no value. "
+    "* ranks first, where not all do. † not shown to beat random. ! some images have no value. "
     "‡ fewer than 10 groups. (c) is a control, which ignores the model and is never ranked."
 )
 

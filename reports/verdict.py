@@ -12,6 +12,8 @@ from .overview import FAITHFULNESS, Contest, Overview
 from .run import Run
 from .table import counted, listed
 
+_MOST_PARTS = 4
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -113,18 +115,25 @@ def _closest(analysis: Analysis, faithful: Contest | None) -> str:
 
 
 def _by_class(analysis: Analysis, overview: Overview) -> str:
-    classes = defaultdict(list)
-    for name, contest in overview.classes.items():
-        classes[listed(analysis.names(contest.leaders), 3)].append(name)
-    nobody = classes.pop("", [])
     if len(overview.classes) < 2:
         return ""
-    if not classes:
+    led: dict[str, list[str]] = defaultdict(list)
+    for name, contest in overview.classes.items():
+        for leader in analysis.names(contest.leaders):
+            led[leader].append(name)
+    if not led:
         return "No class on its own shows a leader."
-    common = sorted(classes.items(), key=lambda item: -len(item[1]))
-    parts = [f"{leaders} in {listed(names)}" for leaders, names in common[:4]]
-    parts += ["others elsewhere"] * (len(common) > 4) + [f"nobody in {listed(nobody)}"] * bool(nobody)
-    return f"The lead on faithfulness goes to {'; '.join(parts)}."
+    alike = defaultdict(list)
+    for leader, names in sorted(led.items(), key=lambda item: -len(item[1])):
+        alike["every class" if len(names) == len(overview.classes) else listed(names)].append(leader)
+    parts = [
+        f"{listed(who)} {'leads' if len(who) == 1 else 'lead'} in {where}" for where, who in alike.items()
+    ]
+    if len(parts) > _MOST_PARTS:
+        parts[_MOST_PARTS:] = ["others lead too"]
+    if nobody := [name for name, contest in overview.classes.items() if not contest.leaders.any()]:
+        parts.append(f"nobody leads in {listed(nobody)}")
+    return "; ".join(parts) + "."
 
 
 def _on_family(analysis: Analysis, contest: Contest, credible: np.ndarray) -> str:
@@ -168,7 +177,7 @@ def caveats(analysis: Analysis) -> list[str]:
         found.append("The images are generated, so the results say nothing about real ones.")
     found += manifest.warnings
     if failed := sum(gap.count for gaps in analysis.gaps.values() for gap in gaps if gap.status == "failed"):
-        found.append(f"{counted(failed, 'score')} failed. Failing never improves a rank.")
+        found.append(f"{counted(failed, 'score')} failed. Each leaderboard marks the cells that lack any.")
     fooled = [board.sheet.metric for board, *_ in analysis.boards if board.ranking.winning_controls.any()]
     if fooled:
         found.append(

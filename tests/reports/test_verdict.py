@@ -57,7 +57,7 @@ def test_models_share_a_verdict_only_where_it_is_the_same():
 def test_leaders_are_named_class_by_class():
     run = made_up(explainers={"a": 3, "b": -3, "random": 0}, metrics=ONE)
     findings = dict(judged(negated(run, "label == 'nv'")).findings)
-    assert "a in mel; b in nv" in findings["By class"]
+    assert findings["By class"] == "a leads in mel; b leads in nv."
 
 
 def test_families_that_disagree_and_controls_that_win_are_reported():
