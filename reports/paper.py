@@ -24,6 +24,9 @@ _STYLE = {
     "text.usetex": False,
     # Publishers refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
+    # The page grows to hold names of any length.
+    "savefig.bbox": "tight",
+    "savefig.dpi": 200,
     "svg.hashsalt": "bench",
 }
 
@@ -44,11 +47,9 @@ def export(sections: list[Section], folder: Path, flags: list[str]) -> None:
                 (tables / f"{name}.tex").write_text(latex_table(item, caption), encoding="utf-8")
             with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
                 if figure := _figure(item):
-                    figure.suptitle(visible(" · ".join([item.title, *flags])), fontsize=10)
-                    figure.savefig(figures / f"{name}.pdf", dpi=200, metadata={"CreationDate": None})
-                    # The layout is settled, and working it out takes as long as drawing.
-                    figure.set_layout_engine("none")
-                    figure.savefig(figures / f"{name}.svg", dpi=200, metadata={"Date": None})
+                    figure.axes[0].set_title(visible(" · ".join([item.title, *flags])), fontsize=10)
+                    figure.savefig(figures / f"{name}.pdf", metadata={"CreationDate": None})
+                    figure.savefig(figures / f"{name}.svg", metadata={"Date": None})
 
 
 def _figure(item: Item) -> Figure | None:
@@ -61,7 +62,7 @@ def _figure(item: Item) -> Figure | None:
 
 def _chart(chart: Chart) -> Figure:
     height = 1 + 0.35 * len(chart.y.ticks) if chart.y.named else 3.4 + 0.06 * min(len(chart.series), 40)
-    figure = Figure((6.2, height), layout="constrained")
+    figure = Figure((4.4, height))
     axes = figure.subplots()
     handles = []
     for series in chart.series:
@@ -88,7 +89,7 @@ def _chart(chart: Chart) -> Figure:
     axes.set(xlabel=visible(chart.x.label), ylabel=visible(chart.y.label))
     if chart.legend:
         names = [visible(series.name) for series in chart.legend]
-        figure.legend(handles, names, loc="outside right center", frameon=False, ncols=1 + len(names) // 18)
+        axes.legend(handles, names, loc=(1.04, 0), frameon=False, ncols=1 + len(names) // 18)
     return figure
 
 
@@ -97,7 +98,7 @@ def _plate(plate: Plate) -> Figure:
     first = plate.strips[0].pictures[0]
     step = (first.height / first.width if first else 1) + 0.04
     columns, rows = max(len(strip.pictures) for strip in plate.strips), len(plate.strips)
-    figure = Figure((1.8 + 0.9 * columns, 1.1 + 0.9 * step * rows), layout="constrained")
+    figure = Figure((1.2 * columns, 1.2 * step * rows))
     axes = figure.subplots()
     for row, strip in enumerate(plate.strips):
         for column, picture in enumerate(strip.pictures):
@@ -116,7 +117,7 @@ def _plate(plate: Plate) -> Figure:
 def _heat_map(table: Table) -> Figure:
     shades = np.array([[cell.shade for cell in row.cells] for row in table.rows])
     rows, columns = shades.shape
-    figure = Figure((2.4 + 0.5 * columns, 1.2 + 0.4 * rows), layout="constrained")
+    figure = Figure((0.7 * columns, 0.5 * rows))
     axes = figure.subplots()
     axes.imshow(shades, cmap="PuOr", vmin=-1.6, vmax=1.6, aspect="auto", interpolation="none")
     # A larger grid is read by its colours, and its table has the numbers.
