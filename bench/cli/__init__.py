@@ -19,6 +19,7 @@ for command in (
     running.plan,
     running.train,
     reporting.report,
+    reporting.compare,
     tools.check,
     tools.init,
     tools.cache,

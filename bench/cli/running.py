@@ -32,14 +32,20 @@ def run(
     export_maps: Annotated[
         Path | None, Option(metavar="DIR", help="Also write every map as a .npy file.")
     ] = None,
+    baseline: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Then compare with this, as `bench compare` does. Repeat it for seeds."),
+    ] = None,
 ) -> None:
     """Do everything that is missing: download, train, explain, score and report."""
     from bench.core.budget import Budget, seconds_in
     from bench.core.progress import printable
-    from bench.reports.terminal import show
+    from bench.reports.terminal import show, show_models
     from bench.running.runner import Options, run_folder, run_suite
     from bench.running.shards import parse_shard
     from bench.suite.suite import load_suite
+
+    from .gating import checked_baselines, passes_gate
 
     options = Options(
         out=out,
@@ -54,7 +60,8 @@ def run(
     )
     loaded = load_suite(suite, overrides or (), data or ())
     folder = run_folder(loaded, options)
-    with _resumable():
+    with _resumable(gated=bool(baseline)):
+        baselines = checked_baselines(baseline, loaded, options, folder) if baseline else []
         outcome = run_suite(loaded, options, folder)
 
     console = results_console()
@@ -63,9 +70,12 @@ def run(
             printable(f"Shard {shard} is in {folder}. Merge them all: bench report SHARD... --out DIR")
         )
     else:
+        show_models(outcome.run, console)
         show(outcome.run, console)
         console.print(printable(f"Report: {folder / 'report.html'}"), soft_wrap=True)
     failed = bool((outcome.run.scores["status"] == "failed").any())
+    if baselines:
+        failed |= not passes_gate(baselines, outcome.run, folder)
     raise Exit(_INTERRUPTED if outcome.interrupted else int(failed))
 
 
@@ -112,8 +122,8 @@ def train(
 
 
 @contextmanager
-def _resumable() -> Iterator[None]:
-    """For a stop that comes before there is anything to show."""
+def _resumable(gated: bool = False) -> Iterator[None]:
+    """For a stop that comes before there is anything to show. That fails a `gated` run."""
     from bench.core.budget import OutOfTime
     from bench.core.progress import say
 
@@ -121,7 +131,7 @@ def _resumable() -> Iterator[None]:
         yield
     except KeyboardInterrupt as stop:
         say("Stopped with no result yet. The same command goes on from here.")
-        raise Exit(0 if isinstance(stop, OutOfTime) else _INTERRUPTED) from None
+        raise Exit(int(gated) if isinstance(stop, OutOfTime) else _INTERRUPTED) from None
 
 
 def _command() -> str:

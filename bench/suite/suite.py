@@ -114,6 +114,8 @@ def suite_of(document: Document) -> Suite:
     data_settings = _settings(document, ("data",), written["data"], DataSettings)
     explainers = _entries(document, "explainers", "explainer")
     metrics = _entries(document, "metrics", "metric")
+    for keys, message in settings.gate.mistakes(metrics, explainers) if settings.gate else ():
+        raise document.error(("gate", *keys), message)
     models = [
         (entry, _settings(document, ("models", at), written["models"][at], ModelSettings))
         for at, entry in enumerate(_entries(document, "models", "model").values())
