@@ -38,7 +38,8 @@ def kernel_shap(
 
     The weights add up to the output at the image less the output at the fill. They are exact where `samples`
     covers every coalition. This is `KernelExplainer` with `l1_reg=False`: its default would set all but ten
-    weights to zero.
+    weights to zero. The fit is forced through the model's output at the image, so it offers `fidelity` no
+    surrogate to measure there.
     """
     game = Game(passes, images[0], segments[0], fill_for(images[0], fill), output)
     keep, kernel = coalitions(game.players, samples, rng)
@@ -46,7 +47,7 @@ def kernel_shap(
     gains = values - values[0]
     weights = fit(keep, kernel, gains[2:], gains[1])
     target = int(targets[0])
-    return game.explanation(weights[:, target], surrogate=values[0] + weights.sum(0), total=gains[1, target])
+    return game.explanation(weights[:, target], total=gains[1, target])
 
 
 def coalitions(players: int, samples: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

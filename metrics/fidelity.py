@@ -41,7 +41,7 @@ def fidelity(
     if explainer.control:
         raise NotApplicable("a control does not describe the model")
     if explanation.surrogate is None:
-        return [Score(100.0, "by_definition", "the explainer has no surrogate")]
+        return [Score(100.0, "by_definition", "the explainer has no surrogate that could be wrong")]
     surrogate, logits = explanation.surrogate[0], passes(images)[0]
     if surrogate.shape != logits.shape or not surrogate.isfinite().all():
         raise ValueError(f"the surrogate must give a finite value for each of the {len(logits)} classes")

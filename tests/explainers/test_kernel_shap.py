@@ -27,7 +27,6 @@ def test_equals_shap_where_every_coalition_is_covered(grid):
     np.testing.assert_allclose(
         weights_of(explanation), from_shap(net, image, segments, 1000)[1][:, 1], atol=1e-5
     )
-    torch.testing.assert_close(explanation.surrogate, net(image[None]))
 
 
 def test_fit_and_sampling_follow_shap_where_coalitions_are_drawn():

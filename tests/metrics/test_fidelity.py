@@ -30,6 +30,12 @@ def test_no_surrogate_is_by_definition_and_a_control_is_not_applicable():
     assert (control.value, control.status) == (None, "not_applicable")
 
 
+def test_a_fit_that_is_forced_through_the_prediction_is_not_a_measurement():
+    """One sample tells Kernel SHAP nothing, and its weights still add up to the model's output."""
+    [result] = score("fidelity", LINEAR, IMAGES, [0], {"use": "kernel_shap", "samples": 1})
+    assert (result.value, result.status) == (100, "by_definition")
+
+
 @pytest.mark.parametrize("surrogate", [[1.0], [np.nan, 0]])
 def test_a_faulty_surrogate_is_an_error(surrogate):
     with pytest.raises(ValueError, match="each of the 2 classes"):
