@@ -18,11 +18,12 @@ def weighted_layers(model: nn.Module) -> list[nn.Module]:
 def with_weights(model: Prepared, replaced: Mapping[nn.Parameter, Tensor]) -> Prepared:
     """A copy of `model` with some of its parameters replaced. It shares the memory of the others."""
     # `deepcopy` takes what its memo holds as already copied.
-    memo = {
-        id(weight): nn.Parameter(replaced.get(weight, weight).detach(), requires_grad=False)
-        for weight in model.parameters()
-    }
-    return deepcopy(model, memo)
+    memo = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
+    copy = deepcopy(model, memo)
+    # The replacements do not go in the memo, because a scripted module ignores it.
+    for weight, own in zip(model.parameters(), copy.parameters(), strict=True):
+        own.data = replaced.get(weight, weight).detach()
+    return copy
 
 
 def random_weights(model: nn.Module, rng: np.random.Generator) -> list[Tensor]:

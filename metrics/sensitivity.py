@@ -299,6 +299,9 @@ def _steepest(changes: np.ndarray, causes: np.ndarray) -> list[float]:
 @torch.no_grad()
 def _features(model: Prepared, images: Tensor) -> np.ndarray:
     """[M, features]: what enters the last layer with weights, for each image."""
+    layers = weighted_layers(model)
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in layers):
+        raise NotApplicable("the features inside TorchScript cannot be read")
     last: list[Tensor] = []
 
     def remember(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -311,6 +314,6 @@ def _features(model: Prepared, images: Tensor) -> np.ndarray:
         return last[0].flatten().float()
 
     with ExitStack() as hooks:
-        for layer in weighted_layers(model):
+        for layer in layers:
             hooks.enter_context(layer.register_forward_pre_hook(remember))
         return on_host(torch.stack([features_of(image) for image in images]))

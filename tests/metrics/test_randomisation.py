@@ -91,6 +91,14 @@ def test_it_works_on_each_kind_of_model_and_leaves_it_unchanged(kind):
     assert torch.equal(model(IMAGES), before)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", WEIGHTS)
+def test_a_scripted_model_is_randomised_as_its_source_is(name):
+    model = prepare(torch.jit.script(NET), IMAGES)
+    assert value(name, model, IMAGES, gradient) == pytest.approx(value(name, NET, IMAGES, gradient), abs=1e-3)
+    torch.testing.assert_close(model(IMAGES), NET(IMAGES).detach())
+
+
 @pytest.mark.parametrize(("name", "blind"), [*zip(WEIGHTS, (1, 1, 0), strict=True), ("random_logit", 1)])
 @pytest.mark.parametrize("control", ["edges", "centre"])
 def test_a_control_gets_the_score_of_no_change(name, blind, control):

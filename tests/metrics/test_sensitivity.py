@@ -92,3 +92,9 @@ def test_relative_stability_is_undefined_if_every_copy_changes_the_prediction(na
 def test_representation_stability_needs_a_layer():
     result = outcome(NEARBY[-1], Brittle(), IMAGES, "edges", radius=1e-5)
     assert (result.status, result.detail) == ("not_applicable", "the model has no layer with weights")
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_representation_stability_cannot_see_into_torchscript():
+    result = outcome(NEARBY[-1], torch.jit.script(NET), IMAGES, "edges")
+    assert (result.status, "TorchScript" in result.detail) == ("not_applicable", True)
