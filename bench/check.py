@@ -64,7 +64,7 @@ def print_findings(findings: list[Finding]) -> None:
 
 def _kind(use: str) -> Kind:
     head, colon, _ = use.partition(":")
-    if head in catalogue.builtins("metric") or use in catalogue.registered("metric"):
+    if head in ("quantus", *catalogue.builtins("metric")) or use in catalogue.registered("metric"):
         return "metric"
     if not colon or head in catalogue.builtins("explainer"):
         return "explainer"

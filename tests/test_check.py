@@ -125,3 +125,7 @@ def test_built_ins_pass_by_name(use):
 def test_printing_keeps_text_as_text(capsys):
     print_findings([Finding("result", "fail", "[red]shape [N, H]\x1b[2J")])
     assert capsys.readouterr().out.split() == ["fail", "result", "[red]shape", "[N,", r"H]\x1b[2J"]
+
+
+def test_a_quantus_name_is_checked_as_its_metric():
+    assert check_plugin("quantus:Infidelity") == check_plugin("infidelity")

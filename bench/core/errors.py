@@ -17,6 +17,7 @@ class Undefined(Exception):
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest valid one."""
-    nearest = get_close_matches(word.lower(), list(valid), n=1, cutoff=0)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+    """The end of a message about an unknown word: the nearest valid one, in any case of letters."""
+    spelled = {other.lower(): other for other in valid}
+    nearest = get_close_matches(word.lower(), spelled, n=1, cutoff=0)
+    return f"; did you mean {spelled[nearest[0]]!r}?" if nearest else ""

@@ -10,6 +10,7 @@ import torch
 
 import bench
 from bench import catalogue
+from bench.core import BadInput
 from bench.core.prepare import prepare
 from bench.metrics.quantus_adapter import library
 from bench.suite.entries import entry_of
@@ -128,6 +129,20 @@ def test_quantus_exports_only_two_other_names_and_they_are_duplicates():
     exported = {n for n, c in vars(library()).items() if isinstance(c, type) and issubclass(c, base)}
     others = exported - {d.quantus for d in METRICS.values()} - {"Metric", "BatchedMetric"}
     assert others == {"ModelParameterRandomisation", "BatchSufficiency"}
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("quantus:ModelParameterRandomisation", "model_randomisation"),
+        ("quantus:BatchSufficiency", "quantus:Sufficiency"),
+        ("quantus:mprt", "quantus:MPRT"),
+        ("quantus:auc", "quantus:AUC"),
+    ],
+)
+def test_another_spelling_is_pointed_to_its_metric(written, meant):
+    with pytest.raises(BadInput, match=f"did you mean '{meant}'"):
+        entry_of(written, "metric")
 
 
 @pytest.mark.parametrize("broken", [0.0, np.nan, np.inf])
