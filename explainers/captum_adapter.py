@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from inspect import Parameter, isclass, signature
 from typing import Any
 
@@ -68,9 +67,10 @@ def captum_class(
         arguments["target"] = targets
     if isinstance(arguments.get("baselines"), int | float) and called["baselines"].default is Parameter.empty:
         arguments["baselines"] = images.new_full((2, *images.shape[1:]), arguments["baselines"])
+    segments = None
     if arguments.get("feature_mask") == "superpixels":
-        segments = torch.as_tensor(superpixels(images[0].cpu().numpy()), device=images.device)
-        arguments["feature_mask"] = segments[None, None]
+        segments = torch.as_tensor(superpixels(images[0].cpu().numpy()), device=images.device)[None]
+        arguments["feature_mask"] = segments[None]
 
     def attribute(**layer: Any) -> Tensor:
         method = kind(model, **layer, **construction)
@@ -78,6 +78,9 @@ def captum_class(
             method = attr.NoiseTunnel(method) if variant == "NoiseTunnel" else method
             return method.attribute(images.detach().clone(), **arguments).detach()
 
+    if segments is not None:
+        # Captum paints a superpixel's one weight on every channel of every pixel.
+        return Explanation(attribute().mean(1), segments)
     if not issubclass(kind, attr.LayerAttribution):
         maps = [attribute(layer=layer.module) for layer in layers] or [attribute()]
         return torch.stack(maps).mean(0)
@@ -112,9 +115,7 @@ def _class(name: str) -> Any:
         if key not in _REFUSED and not issubclass(kind, attr.NeuronAttribution)
     }
     if name not in usable:
-        by_case = {key.lower(): key for key in usable}
-        nearest = get_close_matches(name.lower(), by_case, n=1, cutoff=0)[0]
-        raise BadInput(f"Captum has no class {name!r} that maps an image; did you mean {by_case[nearest]!r}?")
+        raise BadInput(f"Captum has no class {name!r} that maps an image{suggestion(name, usable)}")
     return usable[name]
 
 

@@ -37,6 +37,11 @@ def test_options_reach_the_constructor_and_the_call():
     assert_close(explain(entry, NET, X, TARGETS).maps, expected.sum(1).float())
 
 
+def test_a_superpixels_weight_counts_once():
+    theirs = explain({"use": "captum:FeatureAblation", "feature_mask": "superpixels"}, NET, X, TARGETS)
+    assert_close(theirs.additive(), explain("feature_ablation", NET, X, TARGETS).additive())
+
+
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
