@@ -8,7 +8,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, fx, nn
 
-from bench.core.prepared import UNSUITED, Prepared, agree
+from bench.core.passes.nodes import module_of, operation, source_of
+from bench.core.prepared import Prepared, agree, if_it_suits
+from bench.core.tracing import section
 
 Stage = Callable[[Tensor], Tensor]
 
@@ -37,70 +39,44 @@ def _checked(model: Prepared) -> Stages | None:
     if (traced := model.graph()) is None:
         return None
     stages, images = _cut(traced), model.probe()
-    try:
-        logits = stages.body(stages.stem(model.laid_out(images)))
-    except torch.OutOfMemoryError:
-        raise
-    except UNSUITED:
-        return None
-    return stages if agree(logits, model.net(images)) else None
+    with if_it_suits():
+        if agree(stages.body(stages.stem(model.laid_out(images))), model.net(images)):
+            return stages
+    return None
 
 
 def _cut(traced: fx.GraphModule) -> Stages:
     for node in traced.graph.nodes:
         _pool_first(node)
     nodes = list(traced.graph.nodes)
-    first, last = nodes[0], nodes[-1].all_input_nodes[0]
+    first, last = nodes[0], source_of(nodes[-1])
     bend = first
     while len(bend.users) == 1 and _is_affine(reader := next(iter(bend.users)), bend):
         bend = reader
     for node in nodes:
         _overwrite(node, spare=bend)
-    return Stages(_section(traced, first, bend), _section(traced, bend, last))
-
-
-def _module(node: fx.Node) -> nn.Module | None:
-    """The module that `node` calls, unless it has hooks, which could do anything."""
-    if node.op != "call_module" or node.graph.owning_module is None:
-        return None
-    module = node.graph.owning_module.get_submodule(str(node.target))
-    return None if module._forward_hooks or module._forward_pre_hooks else module
+    return Stages(section(traced, first, bend), section(traced, bend, last))
 
 
 def _is_affine(node: fx.Node, source: fx.Node) -> bool:
     if node.target in (operator.add, operator.sub, operator.mul, operator.truediv):
         other = node.args[1]
         return node.args[0] is source and (not isinstance(other, fx.Node) or other.op == "get_attr")
-    module = _module(node)
-    return type(module) is nn.Conv2d or (type(module) is nn.BatchNorm2d and module.running_mean is not None)
+    kind = operation(node)
+    return kind is nn.Conv2d or (kind is nn.BatchNorm2d and module_of(node).running_mean is not None)
 
 
 def _pool_first(node: fx.Node) -> None:
     """A ReLU and a max pool commute, and after the pool the ReLU has less to do."""
-    if type(_module(node)) is nn.MaxPool2d:
-        relu = node.all_input_nodes[0]
-        if type(_module(relu)) is nn.ReLU and len(relu.users) == 1:
+    if operation(node) is nn.MaxPool2d:
+        relu = source_of(node)
+        if operation(relu) is nn.ReLU and len(relu.users) == 1:
             node.target, relu.target = relu.target, node.target
 
 
 def _overwrite(node: fx.Node, spare: fx.Node) -> None:
     """A ReLU works in place on a tensor that was made for it alone. The graph's activations are its own."""
-    if type(relu := _module(node)) is nn.ReLU:
-        source = node.all_input_nodes[0]
-        fresh = type(_module(source)) in (nn.Conv2d, nn.BatchNorm2d) or source.target is operator.add
-        relu.inplace = fresh and source is not spare and len(source.users) == 1
-
-
-def _section(traced: fx.GraphModule, start: fx.Node, stop: fx.Node) -> fx.GraphModule:
-    needed, waiting = set(), [stop]
-    for node in waiting:
-        if node is not start and node not in needed:
-            needed.add(node)
-            waiting += node.all_input_nodes
-    graph = fx.Graph()
-    copies = {start: graph.placeholder("values")}
-    for node in traced.graph.nodes:
-        if node in needed:
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-    graph.output(copies[stop])
-    return fx.GraphModule(traced, graph)
+    if operation(node) is nn.ReLU:
+        source = source_of(node)
+        fresh = operation(source) in (nn.Conv2d, nn.BatchNorm2d, operator.add)
+        module_of(node).inplace = fresh and source is not spare and len(source.users) == 1

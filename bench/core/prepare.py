@@ -6,15 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from .activations import Calls, Sites, give_sites, make_out_of_place
+from .ambient import standard_torch
 from .copies import private_copy, twin
 from .errors import BadInput
 from .logits import AsLogits, Normalize, probe_images
-from .prepared import UNSUITED, Prepared, agree
+from .prepared import Prepared, agree, if_it_suits
 
 _CPU_CACHE_BYTES = 16 << 20
 _LARGEST_BATCH = {"cpu": 256, "cuda": 1024}
 
 
+@standard_torch()
 def prepare(
     module: nn.Module,
     example: Tensor,
@@ -64,13 +66,9 @@ def _if_harmless(
     tolerance: float,
 ) -> Prepared:
     candidate = rewrite(model)
-    try:
+    with if_it_suits():
         if candidate is model or agree(candidate.run(images), reference, tolerance):
             return candidate
-    except torch.OutOfMemoryError:
-        raise
-    except UNSUITED:
-        pass
     return model
 
 
@@ -102,12 +100,9 @@ def _channels_last(model: Prepared) -> Prepared:
 @torch.enable_grad()
 def _has_gradients(model: Prepared, images: Tensor) -> bool:
     """Not so if the model runs its backbone under `no_grad`, say, or goes through NumPy."""
-    try:
+    with if_it_suits():
         return model.run(images[:1].clone().requires_grad_()).requires_grad
-    except torch.OutOfMemoryError:
-        raise
-    except RuntimeError:
-        return False
+    return False
 
 
 def _batch_size(sizes: Sequence[float], device: torch.device) -> int:

@@ -1,7 +1,7 @@
 """The model as explainers and metrics see it."""
 
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any, Literal
 
@@ -61,10 +61,14 @@ class Prepared(nn.Module):
 
     def _counted(self, images: Tensor) -> Tensor:
         self.passes += len(images)
+        with self.at_precision():
+            return self.net(images)
+
+    def at_precision(self) -> AbstractContextManager[Any]:
+        """Autocast, if `precision` asks for it."""
         if self.precision == "fp32":
-            return self.net(images)
-        with torch.autocast(images.device.type, _AUTOCAST[self.precision]):
-            return self.net(images)
+            return nullcontext()
+        return torch.autocast(self._anchor.device.type, _AUTOCAST[self.precision])
 
     def laid_out(self, images: Tensor) -> Tensor:
         """`images` in the memory layout in which this model runs fastest."""
@@ -88,16 +92,13 @@ class Prepared(nn.Module):
         """
         if self._traceable is False:
             return None
-        try:
+        with if_it_suits():
             graph = flat_graph(self.net)
             if self._traceable is None:
                 with torch.no_grad():
                     self._traceable = agree(graph(self.probe()), self.net(self.probe()))
-        except torch.OutOfMemoryError:
-            raise
-        except UNSUITED:
-            return None
-        return graph if self._traceable else None
+            return graph if self._traceable else None
+        return None
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -116,6 +117,17 @@ class Prepared(nn.Module):
             memo.setdefault(key, tensor)
         vars(copy).update(deepcopy(vars(self), memo))
         return copy
+
+
+@contextmanager
+def if_it_suits() -> Iterator[None]:
+    """Leave the block if the model's code refuses what is tried in it. A full GPU is no such refusal."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except UNSUITED:
+        pass
 
 
 def agree(logits: Tensor, reference: Tensor, tolerance: float = 1e-3) -> bool:

@@ -1,6 +1,7 @@
 """A model's forward pass as one flat fx graph, in which nothing is changed in place."""
 
 import operator
+import weakref
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
@@ -27,8 +28,11 @@ class _Tracer(fx.Tracer):
 def flat_graph(net: nn.Module) -> fx.GraphModule:
     """Raises whatever the model's code raises when it is given symbols in place of tensors."""
     # Tracing leaves symbols and constants on the modules that it runs, so it runs a twin.
-    scratch = twin(net)
-    traced = fx.GraphModule(scratch, _Tracer().trace(scratch))
+    scratch, tracer = twin(net), _Tracer()
+    try:
+        traced = graph_module(scratch, tracer.trace(scratch))
+    finally:
+        vars(tracer).clear()  # It is in a cycle, and holds the twin and so the weights.
     for node in list(traced.graph.nodes):
         if node.target is torch._assert:
             traced.graph.erase_node(node)
@@ -41,6 +45,32 @@ def flat_graph(net: nn.Module) -> fx.GraphModule:
     traced.recompile()
     traced.training = False
     return traced
+
+
+def graph_module(root: nn.Module, graph: fx.Graph) -> fx.GraphModule:
+    """An `fx.GraphModule` that lets go of its weights as soon as it is dropped.
+
+    An ordinary one is in a cycle with its graph, and keeps them until Python's rare full collection.
+    """
+    module = fx.GraphModule(root, graph)
+    graph.owning_module = weakref.proxy(module)
+    return module
+
+
+def section(traced: fx.GraphModule, start: fx.Node, stop: fx.Node) -> fx.GraphModule:
+    """The part of `traced` that takes the values at `start` to those at `stop`, over the same modules."""
+    needed, waiting = set(), [stop]
+    for node in waiting:
+        if node is not start and node not in needed:
+            needed.add(node)
+            waiting += node.all_input_nodes
+    graph = fx.Graph()
+    copies = {start: graph.placeholder("values")}
+    for node in traced.graph.nodes:
+        if node in needed:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(copies[stop])
+    return graph_module(traced, graph)
 
 
 def _make_pure(traced: fx.GraphModule, node: fx.Node) -> None:

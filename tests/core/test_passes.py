@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
+from bench.core.ambient import standard_torch
 from bench.core.passes import Passes, engine, plan, reach, rewrite, shortcut
 from bench.core.passes.network import Network, fast_copy
 from bench.core.passes.segment_masks import Segmentation, SegmentMasks
@@ -34,9 +35,8 @@ def shortcuts_for_small_jobs():
 
 @pytest.fixture(autouse=True, scope="module")
 def full_float32():
-    before, torch.backends.cudnn.conv.fp32_precision = torch.backends.cudnn.conv.fp32_precision, "ieee"
-    yield
-    torch.backends.cudnn.conv.fp32_precision = before
+    with standard_torch():
+        yield
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from bench import catalogue
 from bench.core import NotApplicable
+from bench.core.ambient import standard_torch
 from bench.core.prepare import prepare
 from tests import nets
 from tests.harness import explain
@@ -61,7 +62,7 @@ def test_status(name, model, device, tmp_path):
 @pytest.mark.cuda
 @pytest.mark.parametrize("name", WHITE_BOX)
 def test_a_gpu_gives_the_cpus_map(name):
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with standard_torch():
         there = explain(name, prepared("resnet", "cuda"), X.cuda(), TARGETS).maps.cpu()
     here = explain(name, prepared("resnet"), X, TARGETS).maps
     assert (there - here).norm() <= 1e-2 * here.norm()

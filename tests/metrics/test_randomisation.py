@@ -1,11 +1,16 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
 from scipy.stats import spearmanr
 
 from bench.core.prepare import prepare
+from bench.metrics.layers import with_weights
 from bench.metrics.quantus_adapter import library
 from tests import nets
+from tests.harness import explain
 from tests.metrics.scoring import exact, gradient, linear, normal, outcome, quantus, recorder, value
 
 NET, IMAGES, TARGET = nets.cnn(), nets.images(1), torch.tensor([0])
@@ -97,6 +102,21 @@ def test_a_scripted_model_is_randomised_as_its_source_is(name):
     model = prepare(torch.jit.script(NET), IMAGES)
     assert value(name, model, IMAGES, gradient) == pytest.approx(value(name, NET, IMAGES, gradient), abs=1e-3)
     torch.testing.assert_close(model(IMAGES), NET(IMAGES).detach())
+
+
+@pytest.mark.parametrize("explainer", ["integrated_gradients", "rise", "grad_cam", "deeplift", "lrp"])
+@pytest.mark.parametrize("traceable", [True, False])
+def test_a_stand_in_frees_its_weights_without_a_collection(explainer, traceable):
+    net = nets.Around(lambda net, x: net(x if traceable or x.sum() > 0 else -x), NET)
+    model = with_weights(prepare(net, IMAGES), {})
+    weights = [weakref.ref(weight) for weight in model.parameters()]
+    gc.disable()
+    try:
+        explain(explainer, model, IMAGES, TARGET)
+        del model
+        assert not any(weight() is not None for weight in weights)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(("name", "blind"), [*zip(WEIGHTS, (1, 1, 0), strict=True), ("random_logit", 1)])

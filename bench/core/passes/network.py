@@ -1,6 +1,5 @@
 """The engine's own fast copy of a model, as a chain that can be run from one joint to another."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,8 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor, fx, nn
 
-from ..prepared import UNSUITED, Prepared, agree
+from ..prepared import Prepared, agree, if_it_suits
+from ..tracing import section
 from .check import TOLERANCE, exactly, probe
 from .layers import Conv, Dense, Readout
 from .nodes import module_of, shape_of, source_of, variables
@@ -21,7 +21,6 @@ Build = Callable[[slice], Tensor]
 MOVE_COST = 30
 """Writing one number to memory and reading it back, in multiply-adds: the unit of every cost here."""
 _DENSE_BATCH = 64
-_HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def batches(start: int, stop: int, size: int) -> list[slice]:
@@ -54,7 +53,7 @@ class Network:
     def __init__(self, model: Prepared, traced: fx.GraphModule, images: Tensor) -> None:
         self.model = model
         self.device = images.device
-        self._module = self._own(rewritten(self._own(traced), images))
+        self._module = rewritten(traced, images)
         self._sections: dict[tuple[fx.Node, fx.Node], fx.GraphModule] = {}
         nodes = variables(self._module.graph)
         self.first, self.last = nodes[0], source_of(nodes[-1])
@@ -99,29 +98,9 @@ class Network:
         if start is stop:
             return values
         if (start, stop) not in self._sections:
-            self._sections[start, stop] = self._own(self._extract(start, stop))
-        half = _HALF.get(self.model.precision)
-        with torch.autocast(self.device.type, half, enabled=half is not None):
+            self._sections[start, stop] = section(self._module, start, stop)
+        with self.model.at_precision():
             return self._sections[start, stop](values.contiguous(memory_format=self._format(start)))
-
-    def _own(self, module: fx.GraphModule) -> fx.GraphModule:
-        """A graph is a cycle, which would keep its weights in memory until Python's rare full collection."""
-        weakref.finalize(self, module._modules.clear)
-        return module
-
-    def _extract(self, start: fx.Node, stop: fx.Node) -> fx.GraphModule:
-        needed, pending = set(), [stop]
-        while pending:
-            if (node := pending.pop()) is not start and node not in needed:
-                needed.add(node)
-                pending += node.all_input_nodes
-        graph = fx.Graph()
-        copies = {start: graph.placeholder("values")}
-        for node in self._module.graph.nodes:
-            if node in needed:
-                copies[node] = graph.node_copy(node, copies.__getitem__)
-        graph.output(copies[stop])
-        return fx.GraphModule(self._module, graph)
 
 
 def fast_copy(model: Prepared, shape: torch.Size, device: torch.device) -> Network | None:
@@ -131,15 +110,12 @@ def fast_copy(model: Prepared, shape: torch.Size, device: torch.device) -> Netwo
         if (traced := model.graph()) is None:
             return None
         expected = plain(images)
-        try:
+        # Some operation of the model may refuse the copy's layers or its memory layout.
+        with if_it_suits():
             network = Network(model, traced, images)
             logits = network.run(len(images), lambda rows: images[rows], network.first, network.last)
-        except torch.OutOfMemoryError:
-            raise
-        except UNSUITED:
-            # Some operation of this model refuses the copy's layers or its memory layout.
-            return None
-    return network if agree(logits, expected, TOLERANCE) else None
+            return network if agree(logits, expected, TOLERANCE) else None
+    return None
 
 
 def _joined(parts: list[Tensor]) -> Tensor:

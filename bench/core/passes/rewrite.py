@@ -10,6 +10,7 @@ from torch import Tensor, fx, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ..tracing import graph_module
 from .layers import Conv, Dense, Mean, PackedConv
 from .nodes import module_of, operation, record_shapes, shape_of, source_of
 
@@ -21,7 +22,7 @@ _ALLOCATING = {Conv, PackedConv, Dense, nn.Linear, nn.BatchNorm2d, operator.add,
 
 def rewritten(traced: fx.GraphModule, images: Tensor) -> fx.GraphModule:
     """A faster equal of `traced` for images shaped like `images`, with every node's shape recorded."""
-    module = fx.GraphModule(traced, deepcopy(traced.graph))
+    module = graph_module(traced, deepcopy(traced.graph))
     record_shapes(module, images)
     for rule in (_drop_idle, _name_norm, _fuse_conv, _fuse_dense, _name_mean, _overwrite, _allow_any_layout):
         for node in module.graph.nodes:
