@@ -12,8 +12,7 @@ from bench.core.passes import Passes
 from bench.core.prepared import Prepared
 
 from .layers import shifted
-from .patches import patches, sums
-from .reading import on_host, read
+from .reading import by_patch, on_host, read
 from .removing import Removal
 
 
@@ -82,14 +81,13 @@ def non_sensitivity(
     The map ignores a patch whose attribution is at most `threshold` of the largest patch's, in magnitude.
     The model ignores one whose removal has at most `threshold` of the largest effect.
     """
-    labels = patches(maps.shape, grid)
-    attributions = np.abs(sums(on_host(read(explanation.additive(), order)), labels))
+    labels, worth = by_patch(explanation, grid, order)
     removal = Removal(images, targets, passes, shared, fill, output)
     effects = shared(
         ("non_sensitivity", grid, fill, output),
-        lambda: np.abs(removal.intact - removal.without_parts(labels, np.eye(len(attributions), dtype=bool))),
+        lambda: np.abs(removal.intact - removal.without_parts(labels, np.eye(len(worth), dtype=bool))),
     )
-    by_map, by_model = (values <= threshold * values.max() for values in (attributions, effects))
+    by_map, by_model = (values <= threshold * values.max() for values in (np.abs(worth), effects))
     return [float((by_map != by_model).mean())]
 
 

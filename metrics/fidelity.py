@@ -4,7 +4,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from bench.core import Count, Declaration, Explanation, Fill, NotApplicable, Score, Undefined, metric
@@ -12,8 +11,11 @@ from bench.core.correlation import pearson
 from bench.core.digest import array_digest
 from bench.core.needs import Shared
 from bench.core.passes import Passes
-from bench.core.removal import fill_for
+from bench.core.patches import sums
 from bench.core.segments import bricks
+
+from .reading import on_host
+from .removing import Removal
 
 
 @metric(
@@ -77,16 +79,14 @@ def fidelity_heldout(
     The image is cut into squares of 1/`cells` of its area, from a random origin, and each of `samples` masks
     keeps a square with probability 1/2. A superpixel's weight counts once, spread over its pixels.
     """
-    image = images[0]
-    squares = bricks((image.shape[1], image.shape[2]), cells, rng)
+    squares = bricks((images.shape[2], images.shape[3]), cells, rng)
     keep = rng.random((samples, squares.max() + 1)) < 0.5
-    kept = keep @ np.bincount(squares.ravel(), explanation.additive().cpu().numpy().ravel())
+    kept = keep @ sums(on_host(explanation.additive()), squares)
     if np.ptp(kept) == 0:
         raise Undefined("every mask keeps the same attribution")
 
     def logits(name: Fill) -> np.ndarray:
-        layout, present = (torch.as_tensor(array, device=image.device) for array in (squares, keep))
-        return passes.segments(image, layout, present, fill_for(image, name))[:, targets[0]].cpu().numpy()
+        return Removal(images, targets, passes, shared, name, "logit").without_parts(squares, ~keep)
 
     key = ("held-out logits", array_digest(squares), array_digest(keep))
     fills: list[Fill] = ["mean", "black"] if fill == "both" else [fill]

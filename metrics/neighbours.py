@@ -7,8 +7,7 @@ from scipy.spatial.distance import cdist
 
 from bench.core import Count, Score, Share, metric
 from bench.core.needs import Members
-
-from .patches import means, patches
+from bench.core.patches import means, patches
 
 BLOCK = 128
 """The images whose maps, or whose pairs with all the others, are in memory at a time."""

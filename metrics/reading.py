@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.core import Undefined
+from bench.core import Explanation, Undefined
+from bench.core.patches import patches, sums
 
 Order = Literal["signed", "absolute"]
 
@@ -16,6 +17,12 @@ def read(maps: Tensor, order: Order = "signed") -> Tensor:
     if not maps.any():
         raise Undefined("the map is all zero")
     return maps[0].abs() if order == "absolute" else maps[0]
+
+
+def by_patch(explanation: Explanation, grid: int, order: Order) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's patch [H, W], of `grid` x `grid`, and each patch's attribution."""
+    labels = patches(explanation.maps.shape, grid)
+    return labels, sums(on_host(read(explanation.additive(), order)), labels)
 
 
 def on_host(values: Tensor) -> np.ndarray:

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from bench.core import Count, Explanation, Fill, Output, Score, Undefined, metric
 from bench.core.needs import Shared
 from bench.core.passes import Passes
+from bench.core.patches import means
 
-from .patches import means, patches, sums
-from .reading import on_host, read
+from .reading import by_patch, on_host, read
 from .removing import Removal, area, area_score
 
 
@@ -76,8 +76,7 @@ def region_perturbation(
 ) -> list[Score]:
     """The mean drop in the target's output as the `steps` patches with the most attribution, of `grid` x
     `grid`, are removed one by one."""
-    labels = patches(maps.shape, grid)
-    worth = sums(on_host(read(explanation.additive(), order)), labels)
+    labels, worth = by_patch(explanation, grid, order)
     removal = Removal(images, targets, passes, shared, fill, output)
     curve = removal.curve(labels, worth, rng, min(steps, len(worth)))
     return [Score((curve[0] - curve).mean(), curve=curve.tolist())]
@@ -108,7 +107,6 @@ def selectivity(
 ) -> list[Score]:
     """The area under the target's output as all `grid` x `grid` patches are removed one by one, those with
     the most attribution first."""
-    labels = patches(maps.shape, grid)
-    worth = sums(on_host(read(explanation.additive(), order)), labels)
+    labels, worth = by_patch(explanation, grid, order)
     removal = Removal(images, targets, passes, shared, fill, output)
     return area_score(removal.curve(labels, worth, rng, len(worth)))

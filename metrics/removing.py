@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.core import Fill, Output, Score
+from bench.core import Fill, Output, Score, Undefined
 from bench.core.needs import Shared
 from bench.core.passes import Passes
 from bench.core.removal import fill_for, host_outputs
 
 from .reading import places
+
+NO_EFFECT = "the target's output is the same whichever pixels are removed"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,13 @@ class Removal:
 def intact_logits(images: Tensor, passes: Passes, shared: Shared) -> Tensor:
     """[1, classes]"""
     return shared("logits of the image", lambda: passes(images))
+
+
+def varied(effects: np.ndarray) -> np.ndarray:
+    """The `effects` of some removals, which can be correlated with nothing if they are all alike."""
+    if np.ptp(effects) == 0:
+        raise Undefined(NO_EFFECT)
+    return effects
 
 
 def shares(values: Tensor, steps: int, rng: np.random.Generator) -> Tensor:

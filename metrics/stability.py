@@ -7,6 +7,8 @@ from bench.core import Undefined, metric
 from bench.core.correlation import spearman
 from bench.core.needs import Explain
 
+from .reading import on_host
+
 TOLERANCE = 1e-5
 
 
@@ -50,4 +52,4 @@ def stability_rank(
 
 def _twice(explain: Explain, images: Tensor, targets: Tensor) -> list[np.ndarray]:
     # The scored map may come from a batch or an earlier run, so it is not one of the two.
-    return [explain(images, targets, repeat=repeat).maps.cpu().double().numpy() for repeat in (0, 1)]
+    return [on_host(explain(images, targets, repeat=repeat).maps) for repeat in (0, 1)]

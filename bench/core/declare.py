@@ -103,5 +103,5 @@ def explainer(**fields: Any) -> Callable[[F], F]:
 
 
 def metric(*, higher_is_better: bool, **fields: Any) -> Callable[[F], F]:
-    """Declare `function(model, images, targets, maps, **options)`, which returns a float or `Score` an image."""
+    """Declare `function(model, images, targets, maps, **options)`, which returns floats or `Score`s."""
     return _declaring("metric", {"higher_is_better": higher_is_better, **fields})

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
+from .patches import means
 from .settings import Fill, Output
 
 
@@ -20,9 +21,9 @@ def fill_for(image: Tensor, fill: Fill) -> Tensor:
 def segment_means(image: Tensor, segments: Tensor) -> Tensor:
     """[C, H, W]: `image` with each of its `segments` [H, W] in that segment's mean colour."""
     # On the host, because a scattered sum on a GPU adds in no fixed order.
-    labels = segments.cpu().numpy().ravel()
-    sums = np.stack([np.bincount(labels, channel) for channel in image.flatten(1).cpu().numpy()])
-    return image.new_tensor(sums / np.bincount(labels))[:, segments]
+    labels = segments.cpu().numpy()
+    colours = np.stack([means(channel, labels) for channel in image.cpu().numpy()])
+    return image.new_tensor(colours)[:, segments]
 
 
 def outputs_of(logits: Tensor, output: Output) -> Tensor:

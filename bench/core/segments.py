@@ -3,6 +3,8 @@
 import numpy as np
 from skimage.segmentation import quickshift
 
+from .patches import patches
+
 FEWEST = 8
 """Fewer superpixels than this cannot say where in an image the evidence is."""
 
@@ -19,8 +21,7 @@ def superpixels(image: np.ndarray) -> np.ndarray:
         segments = quickshift(colour, kernel_size=kernel, max_dist=200, ratio=0.2)
         if segments.max() + 1 >= FEWEST:
             return segments
-    rows, columns = (np.arange(side) * 4 // side for side in image.shape[1:])
-    return renumbered(rows[:, None] * 4 + columns)
+    return patches(image.shape, 4)
 
 
 def bricks(shape: tuple[int, int], count: int, rng: np.random.Generator) -> np.ndarray:

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 import bench
 from bench.core import Explanation, Undefined
+from bench.core.patches import patches
 from bench.core.prepare import prepare
-from bench.metrics.faithfulness import faithfulness_correlation, infidelity
-from bench.metrics.patches import patches
+from bench.metrics.infidelity import infidelity
 from bench.metrics.quantus_adapter import library
 from bench.metrics.region_removal import irof
 from bench.metrics.road import impute
+from bench.metrics.subsets import faithfulness_correlation
 from bench.suite.entries import entry_of
 from tests import nets
 from tests.harness import _set_up, score

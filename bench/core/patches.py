@@ -1,4 +1,4 @@
-"""A map added up over parts of the image. It imports no torch, so set metrics can use it."""
+"""Values added up over parts of the image. It imports no torch, so set metrics can use it."""
 
 import numpy as np
 
