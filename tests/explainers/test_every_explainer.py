@@ -34,6 +34,11 @@ def prepared(model, device="cpu"):
     return prepare(MODELS[model](), X.to(device))
 
 
+def hooks_on(model):
+    kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+    return [hook for part in model.modules() for kind in kinds for hook in getattr(part, kind).values()]
+
+
 def entry_for(name, folder):
     if name == "precomputed":
         for image in "01":
@@ -55,8 +60,7 @@ def test_status(name, model, device, tmp_path):
         maps = explain(*arguments, background=background).maps
         assert (maps.shape, maps.device.type) == ((1, 16, 16), device)
         assert maps.isfinite().all()
-    for part in prepared(model, device).modules():
-        assert not (part._forward_hooks or part._forward_pre_hooks or part._backward_hooks)
+    assert not hooks_on(prepared(model, device))
 
 
 @pytest.mark.cuda
@@ -88,11 +92,13 @@ def test_each_image_is_explained_for_its_own_target(name):
     assert torch.equal(maps.any(2), torch.eye(3, dtype=torch.bool)[[2, 0, 1]])
 
 
-@pytest.mark.parametrize("name", ["grad_cam", "deeplift", "captum:DeepLift", "captum:LayerGradCam"])
+@pytest.mark.parametrize(
+    "name", ["grad_cam", "deeplift", "captum:DeepLift", "captum:LayerGradCam", "captum:GuidedBackprop"]
+)
 def test_an_error_leaves_no_hook(name):
     model = prepare(nets.resnet(), X)
     first = explain(name, model, X, TARGETS).maps
     with pytest.raises(RuntimeError):
         explain(name, model, X[:, :2], TARGETS)
-    assert not any(part._forward_hooks or part._forward_pre_hooks for part in model.modules())
+    assert not hooks_on(model)
     assert torch.equal(explain(name, model, X, TARGETS).maps, first)

@@ -53,7 +53,7 @@ def swin():
 def test_the_default_layer(build, name):
     model = prepare(build(), X)
     assert [layer.module for layer in find_layers(model, None)] == [model.layer(name)]
-    assert explain("grad_cam", model, X, TARGETS).maps.std() > 0
+    assert explain("grad_cam", model, X, TARGETS).maps.std((1, 2)).max() > 0
 
 
 @pytest.mark.parametrize(("build", "name"), [(nets.cnn, "0"), (nets.resnet, "layer2")])

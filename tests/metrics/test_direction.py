@@ -6,6 +6,7 @@ import torch
 
 import bench
 from bench import catalogue
+from bench.core import Explanation
 from bench.suite.entries import entry_of
 from tests import nets
 from tests.harness import score
@@ -16,6 +17,8 @@ SIZE = (20, 20)
 IMAGES = 0.5 + nets.images(1, SIZE) / 2
 MASK = torch.zeros(1, *SIZE, dtype=torch.bool)
 MASK[:, 4:12, 2:12] = True
+HAIR, RIM = torch.zeros(2, 1, *SIZE, dtype=torch.bool)
+HAIR[:, 8], RIM[:, :, -1] = True, True
 # Class 0 rests on the mask, and the rest of the top half counts against it. The bottom is ignored.
 WEIGHTS = torch.zeros(3, 3, *SIZE)
 WEIGHTS[0, :, :12] = -0.01 * nets.images(1, SIZE, seed=1)[0, :, :12]
@@ -47,12 +50,24 @@ def outside(model, images, targets):
     return (~MASK).float()
 
 
+def beside_the_hair(model, images, targets):
+    return (MASK & ~HAIR).float()
+
+
 def bright(model, images, targets):
     return (images > 0.4).float()
 
 
 def dark(model, images, targets):
     return (images < 0.6).float()
+
+
+def mimicking(model, images, targets):
+    return Explanation(images, surrogate=model(images))
+
+
+def contradicting(model, images, targets):
+    return Explanation(images, surrogate=-model(images))
 
 
 BLACK = {"fill": "black"}
@@ -66,7 +81,11 @@ LOCALISATION = (
     "pointing_game relevance_mass relevance_rank top_k_intersection attribution_localisation localisation_auc"
 )
 CASES = {
-    **dict.fromkeys(f"{REMOVAL} {CORRELATION}".split(), (exact, noise, BLACK)),
+    **dict.fromkeys(f"{REMOVAL} {CORRELATION} fidelity_heldout".split(), (exact, noise, BLACK)),
+    **dict.fromkeys(["stability", "stability_rank"], (exact, noise, {})),
+    **dict.fromkeys(["hair_beside_lesion", "dark_rim", "healthy_skin"], (truth, outside, {})),
+    "hair_over_lesion": (beside_the_hair, truth, {}),
+    "fidelity": (mimicking, contradicting, {}),
     **dict.fromkeys(["monotonicity_correlation", "completeness"], (exact, noise, {})),
     **dict.fromkeys(ROBUSTNESS.split(), (gradient, noise, {})),
     **dict.fromkeys(LOCALISATION.split(), (truth, outside, {})),
@@ -88,9 +107,9 @@ def assert_better(name, good, bad):
 def test_a_right_map_beats_a_wrong_one(name):
     right, wrong, options = CASES[name]
     background = torch.cat([IMAGES, IMAGES / 4]), torch.tensor([0, 1])
+    more = {"masks": MASK, "regions": {"hair": HAIR, "rim": RIM}, "background": background}
     good, bad = (
-        score({"use": name, **options}, NET, IMAGES, [0], given, masks=MASK, background=background)[0].value
-        for given in (right, wrong)
+        score({"use": name, **options}, NET, IMAGES, [0], given, **more)[0].value for given in (right, wrong)
     )
     assert_better(name, good, bad)
 
@@ -116,6 +135,15 @@ def test_maps_that_follow_the_prediction_beat_maps_that_do_not(name):
     assert_better(name, good, bad)
 
 
-def test_no_quantus_metric_is_left_out():
-    tested = {*CASES, "road", "consistency", "sufficiency"}
-    assert {name for name, declaration in METRICS.items() if declaration.quantus} <= tested
+@pytest.mark.parametrize("name", ["lipschitz", "lipschitz_raw"])
+def test_maps_that_follow_the_image_beat_noise(name):
+    images = (IMAGES + 0.01 * nets.images(6, SIZE)).numpy()
+    good, bad = (
+        [s.value for s in entry_of(name, "metric").load()(members(maps, "a" * 6, images=images))]
+        for maps in (images[:, 0], nets.images(6, SIZE, seed=1)[:, 0])
+    )
+    assert_better(name, max(good), min(bad))
+
+
+def test_no_metric_is_left_out():
+    assert set(METRICS) == {*CASES, "road", "consistency", "sufficiency", "lipschitz", "lipschitz_raw"}

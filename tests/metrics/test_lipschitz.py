@@ -60,15 +60,6 @@ def test_standardised_by_hand():
     assert [score.partner for score in scores] == ["i2", "i2", "i0"]
 
 
-@pytest.mark.parametrize("measure", [lipschitz, lipschitz_raw])
-def test_a_map_that_follows_the_image_beats_noise(measure):
-    rng = np.random.default_rng(0)
-    images = rng.random(50) + 0.01 * rng.random((6, 50))
-    smooth, rough = (values(measure(members_of(images, maps))) for maps in (images, rng.random((6, 50))))
-    assert max(smooth) < min(rough)
-    assert not measure.declaration.higher_is_better
-
-
 @pytest.mark.parametrize(
     "change",
     [
