@@ -46,8 +46,8 @@ class Explain(Protocol):
 class Shared(Protocol):
     """Computes a value once for all explainers and metrics, on this model, image and target.
 
-    `key` must hold every option that the value depends on. Draw from `rng` inside `compute` or before
-    it, never after: a remembered value skips its draws.
+    `key` must hold every option that the value depends on, and metrics that draw for one key must name one
+    `stream`. Draw from `rng` inside `compute` or before it, never after: a remembered value skips its draws.
     """
 
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T: ...
