@@ -14,6 +14,7 @@ from ..run import Manifest, Run
 
 _FOLDERS = re.compile(r"""(?<![\w.:/\\)\]])(?:[A-Za-z]:)?[/\\](?:[^\s/\\'"]+[/\\]+)+""")
 _KEY = "baseline-"
+_KEPT_WHOLE = ["costs", "partners"]
 
 
 def read_baseline(folder: Path) -> Run:
@@ -64,6 +65,6 @@ def _reduced(run: Run) -> Run:
     scores = run.scores.assign(detail=details.map({text: without_folders(text) for text in details.unique()}))
     predictions = evaluated(run)
     rounded = [np.asarray(row, np.float16).astype(np.float32) for row in predictions["probabilities"]]
-    tables = {name: run.tables[name] for name in ("costs", "partners") if name in run.tables}
+    tables = {name: table for name, table in run.tables.items() if name in _KEPT_WHOLE}
     tables |= {"scores": scores, "predictions": predictions.assign(probabilities=rounded)}
     return Run(Manifest.model_validate(record), tables)

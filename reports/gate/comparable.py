@@ -72,7 +72,7 @@ def record_edits(old: ModelRecord | EntryRecord, new: ModelRecord | EntryRecord)
     edits = _edits({"use": old.use, **old.options}, {"use": new.use, **new.options})
     if isinstance(old, EntryRecord) and isinstance(new, EntryRecord):
         return edits + ["its code, or a library that it uses"] * (old.code != new.code)
-    return edits + ["its weights or code"] * (old.key != new.key)
+    return edits + ["its weights, or the code that runs it"] * (old.key != new.key)
 
 
 def _entry_changes(

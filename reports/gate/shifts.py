@@ -33,12 +33,12 @@ class Pairing:
 def shift_checks(pairings: list[Pairing]) -> list[Check]:
     """Means over all images and means of classes are two families for Holm's correction.
 
-    The tests are two-sided, so each family has at most half of ALPHA for a false regression.
+    Each has half of ALPHA, so that many classes take no power from the overall means.
     """
     checks = []
     for overall in (True, False):
         family = [one for pairing in pairings if (pairing.part == ALL) == overall for one in _shifts(pairing)]
-        adjusted = holm(np.array([p for _, _, p in family]))
+        adjusted = np.minimum(2 * holm(np.array([p for _, _, p in family])), 1.0)
         for (check, if_significant, _), p in zip(family, adjusted, strict=True):
             verdict = if_significant if p <= ALPHA else check.verdict
             images = check.images if verdict == "regression" else []
@@ -59,7 +59,7 @@ def _shifts(pairing: Pairing) -> Iterator[tuple[Check, Verdict, float]]:
     fall, largest_fall = -base.direction * found.mean, -low if base.direction > 0 else high
     still = pairing.unchanged & ~(np.abs(gaps) > tolerance[:, None]).any(1)
     safe = still | ((largest_fall <= tolerance) & (found.groups >= FEW_GROUPS))
-    for row in np.flatnonzero(pairing.gated & (found.n > 0)):
+    for row in np.flatnonzero(pairing.gated & (found.n > 0)).tolist():
         usual: Verdict = "ok" if safe[row] else "inconclusive"
         matters = abs(fall[row]) > tolerance[row]
         mean = float(np.nanmean(before[row]))

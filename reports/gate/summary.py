@@ -10,7 +10,7 @@ from ..verdict import flags
 from .check import Check, Verdict
 from .comparison import Comparison
 
-_HEADER = ["", "class", "before", "after", "change", "tolerance", "groups", "p"]
+_HEADER = ["cell", "class", "before", "after", "change", "tolerance", "groups", "p"]
 _LONGEST_NAME = 80
 _ABOUT: dict[Verdict, tuple[str, str]] = {
     "regression": ("Regressions", "Worse by more than the tolerance, and by more than chance."),
@@ -65,7 +65,7 @@ def summary(comparison: Comparison, most: int | None = None) -> Summary:
 def headline(comparison: Comparison) -> str:
     worse, unsure = (len(by_cell(comparison.having(verdict))) for verdict in ("regression", "inconclusive"))
     if worse:
-        return f"Failed: {counted(worse, 'regression')}"
+        return f"Failed: {counted(worse, 'cell')} regressed"
     if unsure:
         start = "Passed with no regression shown, but" if comparison.passed else "Failed:"
         return f"{start} {counted(unsure, 'cell is', 'cells are')} inconclusive"
@@ -102,8 +102,7 @@ def _table(comparison: Comparison, verdict: Verdict, most: int | None) -> Table:
     for first, *others in cells[:most]:
         before, after, change, reach = _numbers(first)
         part = first.part[:_LONGEST_NAME] + (f" +{len(others)}" if others else "")
-        name = name_of(first)
-        name = name if several or not first.explainer else name.removeprefix(f"{first.model} · ")
+        under = f"{first.metric} · {first.model}" if several and first.explainer else first.metric
         arm = max(first.ci_high - first.after + first.before, first.after - first.before - first.ci_low)
         shown = [
             Cell(part),
@@ -114,10 +113,10 @@ def _table(comparison: Comparison, verdict: Verdict, most: int | None) -> Table:
             Cell(f"{first.groups:,}", first.groups),
             Cell(_p(first), first.p_adjusted),
         ]
-        rows.append(Row(name, shown))
+        rows.append(Row((first.explainer or first.model)[:_LONGEST_NAME], shown, under[:_LONGEST_NAME]))
         remarks = [f"also in {listed(check.part for check in others)}"] * bool(others)
-        remarks += [f"most on {listed(image for image, _, _ in first.images)}"] * bool(first.images)
-        notes += [f"{name}: {'; '.join(remarks)}."] * bool(remarks and verdict != "inconclusive")
+        remarks += [f"worst on {listed(image for image, _, _ in first.images)}"] * bool(first.images)
+        notes += [f"{name_of(first)}: {'; '.join(remarks)}."] * bool(remarks and verdict != "inconclusive")
     title, about = _ABOUT[verdict]
     key = " +N counts further classes." * any(len(checks) > 1 for checks in cells)
     return Table(title, _HEADER, rows, about=about + key, notes=notes + _more(len(cells), most))
