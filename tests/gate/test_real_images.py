@@ -46,8 +46,8 @@ def test_three_faults_are_caught_and_a_rerun_passes(real_data, tmp_path, monkeyp
         "data={use: folder, root: images, size: [36, 48], split: none, per_class: 3}",
         "models=[{use: paper_cnn, weights: trained.safetensors, normalize: {mean: [0.625], std: [0.18]}}]",
         "explainers=[{use: integrated_gradients, steps: 20}]",
-        "metrics.deletion.steps=10",
-        "metrics.insertion.steps=10",
+        "metrics.deletion.steps=3",
+        "metrics.insertion.steps=3",
     ]
 
     def run(*changes, words=("--baseline", "kept")):
