@@ -27,7 +27,7 @@ def path_digest(path: Path) -> str:
     if path.is_dir():
         return digest([(child.name, path_digest(child)) for child in sorted(path.iterdir())])
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def seed_of(*parts: object) -> int:

@@ -4,7 +4,7 @@ import operator
 import weakref
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx, nn
@@ -53,7 +53,7 @@ def graph_module(root: nn.Module, graph: fx.Graph) -> fx.GraphModule:
     An ordinary one is in a cycle with its graph, and keeps them until Python's rare full collection.
     """
     module = fx.GraphModule(root, graph)
-    graph.owning_module = weakref.proxy(module)
+    graph.owning_module = cast(fx.GraphModule, weakref.proxy(module))
     return module
 
 

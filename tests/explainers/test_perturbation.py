@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from bench.core.ambient import standard_torch
 from bench.suite.entries import entry_of
 from tests import nets
 from tests.explainers.players import call, linear_net, noise, tiles
@@ -61,5 +62,6 @@ def test_a_class_that_reads_one_row_is_explained_by_that_row(use, options, leak)
 def test_cuda_gives_the_map_of_the_cpu(entry):
     images = nets.images(1)
     expected = explain(entry, nets.cnn(), images, [1]).maps
-    maps = explain(entry, nets.cnn(), images.cuda(), [1]).maps
+    with standard_torch():
+        maps = explain(entry, nets.cnn(), images.cuda(), [1]).maps
     torch.testing.assert_close(maps.cpu(), expected, atol=0.02 * float(expected.abs().max()), rtol=0)

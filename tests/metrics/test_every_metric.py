@@ -11,6 +11,7 @@ import torch
 import bench
 from bench import catalogue
 from bench.core import BadInput
+from bench.core.ambient import standard_torch
 from bench.core.prepare import prepare
 from bench.metrics.quantus_adapter import library
 from bench.suite.entries import entry_of
@@ -48,6 +49,7 @@ def regions_of(images):
 
 
 @cache
+@standard_torch()
 def scores(name, explainer, kind="colour", device="cpu"):
     """Of one image, or of twelve for a set metric."""
     model, images = case(kind, device)
