@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -109,22 +108,15 @@ def _text(path: Path) -> str:
         raise BadInput(f"{path}: no such file")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{path}: the limit for a table is {MAX_TABLE_BYTES >> 20} MB")
-    # With a sample of one character it does not judge the text, and takes the first encoding that is valid.
-    decoded = charset_normalizer.from_path(
-        path,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-    ).best()
-    if decoded is None:
-        raise BadInput(f"{path}: this is not a text table; save it as CSV in UTF-8")
-    return unicodedata.normalize("NFC", str(decoded))
+    try:
+        return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise BadInput(f'{path}:{line}: this is not UTF-8 text; save the table as "CSV UTF-8"') from None
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             yield reader.line_num, list(map(str.strip, cells))

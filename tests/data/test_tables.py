@@ -14,8 +14,7 @@ FORMS = {
     "semicolons": CLEAN.replace(",", ";").encode(),
     "tabs": CLEAN.replace(",", "\t").encode(),
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-    "utf-16": CLEAN.encode("utf-16"),
-    "windows": CLEAN.encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
     "padded": ' Image ID , LABEL \n 007 , "NA"\n\n,\n1e3,nævus,\n'.encode(),
     "title": ("Labels, by image\nimage\n\n" + CLEAN.replace(",", ";")).encode(),
     "index column": ",image,label\n0,007,NA\n1,1e3,nævus".encode(),
@@ -39,6 +38,8 @@ def test_every_form_reads_as_the_clean_one(tmp_path, form):
     ("content", "message"),
     [
         (b"", "no header"),
+        (CLEAN.encode("cp1252"), "labels.csv:3: this is not UTF-8"),
+        (CLEAN.encode("utf-16"), "labels.csv:1: this is not UTF-8"),
         (b"a.png,cat\n", "no header"),
         (b"image,label\n", "no rows"),
         (b"image,label,Label\na,b,c\n", "more than one column"),
