@@ -52,9 +52,11 @@ def isic(
 ) -> Listing:
     """Dermoscopy images of ISIC 2019 and 2020: every melanoma, and as many others from each year.
 
-    Images with an unknown diagnosis are left out. A group holds a lesion, a patient and their listed
-    duplicates. Of several roots, the first that has a file supplies it. A file called `ID_segmentation`
-    is that image's mask. With no root, `download: true` agrees to fetching the official files, 34 GB.
+    Images with an unknown diagnosis are left out, as are identical images whose labels differ. A group holds
+    a lesion, a patient and their listed duplicates. Of several roots, the first that has a file supplies it.
+    A file called `ID_segmentation` is that image's mask.
+
+    With no root, `download: true` agrees to fetching the official files, 34 GB.
     """
     if not years:
         raise BadInput("isic: `years` is empty; it takes 2019, 2020 or both")
@@ -83,6 +85,7 @@ def isic(
             f"Balancing keeps {len(usable):,}: {' and '.join(counts)}."
         ],
         size=(224, 224),
+        skip_conflicts=True,
         problems=[problem for files in copy.folders for problem in files.problems],
     )
 

@@ -18,7 +18,7 @@ class Generated:
     """An image that is made only if the cache lacks it."""
 
     key: str
-    """Stands for all that decides this image and its masks. The harness adds the data function's code."""
+    """Stands for this image and its masks. The harness adds the seed, and the function's code and options."""
     make: Callable[[], tuple[np.ndarray, Mapping[str, np.ndarray]]]
     """Returns the pixels, and the image's [H, W] masks by name. It is called from several threads."""
 
@@ -47,6 +47,8 @@ class Listing:
     """Height and width where the suite gives none. The default is the first image's, within 224 pixels."""
     problems: Sequence[str] = ()
     """Faults found while listing. They join those found while decoding, in one error."""
+    skip_conflicts: bool = False
+    """Leave out identical images whose labels differ. It is for published data, which users cannot mend."""
 
     def take(self, rows: Sequence[int]) -> "Listing":
         """The listing of these images alone, in this order."""

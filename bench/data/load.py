@@ -1,5 +1,6 @@
 """From a suite's `data` section to a `Dataset`: list, choose, decode, check, split."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.core.cache import Cache
+from bench.core.digest import path_digest
 from bench.core.entry import Entry
 from bench.core.errors import BadInput, suggestion
 
@@ -24,24 +26,34 @@ from .splits import SPLIT_WORDS, split, unknown_split, with_split_file
 from .store import Store, StoredImages
 
 _DEFAULT_SIDE = 224
+_UNDECODED = re.compile("[\udc80-\udcff]")
+"""How Python holds the bytes of a file's name that are not UTF-8."""
 
 
 def load_dataset(entry: Entry, settings: DataSettings, *, seed: int, cache: Cache) -> Dataset:
     """The images in the order of their ids. One `BadInput` lists all that is wrong with the files."""
     settings = settings.model_copy(update={"root": [root.resolve() for root in settings.root]})
     listing = _chosen(_listed(entry, settings, seed, cache), settings, seed)
-    items = _items(listing)
-    size = (settings.size[0], settings.size[1]) if settings.size else listing.size or _default_size(items)
+    size = (settings.size[0], settings.size[1]) if settings.size else listing.size or _default_size(listing)
     recipe = Recipe(size, settings.preprocess, settings.channels == 1, settings.masks_drawn_on)
-    code = entry.code if any(isinstance(image, Generated) for image in listing.images) else ""
-    store = Store(items, recipe, [entry.use, code, [str(root) for root in settings.root]], cache)
+    scope: list[object] = [entry.use, [str(root) for root in settings.root]]
+    if any(isinstance(image, Generated) for image in listing.images):
+        scope += [seed, entry.code, entry.plain_options(), [path_digest(path) for path in entry.depends]]
+    store = Store(_items(listing), recipe, scope, cache)
 
     colour = settings.channels == 3 or any(record and record.channels == 3 for record in store.records)
     table = _table(listing).assign(
         digest=[record and (record.colour_digest if colour else record.digest) for record in store.records],
         masks=[record and record.masks_digest for record in store.records],
     )
-    refuse([*listing.problems, *store.problems, *_conflicting_copies(table)])
+    conflicts = _conflicting_copies(table)
+    refuse([*listing.problems, *store.problems, *(() if listing.skip_conflicts else _described(conflicts))])
+    if len(conflicts):
+        note = f"Left out {len(conflicts):,} images that have an identical copy with another label"
+        listing = _noting(listing, notes=[f"{note}: {some(conflicts['image'])}."])
+        table = table.drop(conflicts.index)
+        store = Store([store.items[row] for row in table.index], recipe, scope, cache)
+        table = table.reset_index(drop=True)
     if table.empty:
         raise BadInput(f"{listing.title}: there are no images")
 
@@ -73,6 +85,11 @@ def _listed(entry: Entry, settings: DataSettings, seed: int, cache: Cache) -> Li
     if len(listing.ids) > MAX_IMAGES:
         raise BadInput(f"{entry.use} lists {len(listing.ids):,} images; the limit is {MAX_IMAGES:,}")
     listing = replace(listing, title=listing.title or entry.name)
+    names = map(str, [listing.title, *(root.name for root in settings.root), *listing.ids, *listing.labels])
+    refuse(
+        f"{name!a}: this name is not UTF-8; rename the file or folder"
+        for name in filter(_UNDECODED.search, names)
+    )
     return listing.take(sorted(range(len(listing.ids)), key=listing.ids.__getitem__))
 
 
@@ -111,11 +128,12 @@ def _duplicate_ids(listing: Listing) -> Iterator[str]:
 
 
 def _of_classes(listing: Listing, classes: Sequence[str]) -> Listing:
-    others = set(listing.labels) - set(classes)
+    labels = set(listing.labels)
+    others = labels - set(classes)
     if not others:
         return listing
     # A model may know classes that these images lack. With labels left over too, it is a misspelling.
-    unknown = [name for name in classes if name not in set(listing.labels)]
+    unknown = [name for name in classes if name not in labels]
     kept = listing.take([row for row, label in enumerate(listing.labels) if label not in others])
     return _noting(
         kept,
@@ -179,8 +197,8 @@ def _items(listing: Listing) -> list[Item]:
     ]
 
 
-def _default_size(items: Sequence[Item]) -> tuple[int, int]:
-    for item in items:
+def _default_size(listing: Listing) -> tuple[int, int]:
+    for item in _items(listing):
         with suppress(BadInput):  # Decoding reports it, with all the others.
             height, width = natural_size(item)
             scale = min(1, _DEFAULT_SIDE / max(height, width))
@@ -199,10 +217,14 @@ def _table(listing: Listing) -> pd.DataFrame:
     return table if listing.splits is None else table.assign(split=listing.splits)
 
 
-def _conflicting_copies(table: pd.DataFrame) -> Iterator[str]:
-    for _, copies in table[table["digest"].duplicated(keep=False)].groupby("digest"):
-        if copies["label"].nunique() > 1 and copies["image"].nunique() > 1:
-            named = (
-                f"{image} ({label})" for image, label in zip(copies["image"], copies["label"], strict=True)
-            )
-            yield f"identical images have conflicting labels: {some(named)}"
+def _conflicting_copies(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose pixels also stand under another id and label."""
+    copies = table[table["digest"].duplicated(keep=False) & table["digest"].notna()]
+    kinds = copies.groupby("digest")[["image", "label"]].transform("nunique")
+    return copies[(kinds > 1).all(axis="columns")]
+
+
+def _described(conflicts: pd.DataFrame) -> Iterator[str]:
+    for _, copies in conflicts.groupby("digest"):
+        named = copies["image"] + " (" + copies["label"] + ")"
+        yield f"identical images have conflicting labels: {some(named)}"

@@ -1,5 +1,6 @@
 """The listing of a data plug-in that returns plain rows."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,10 @@ def listing_of(result: object, name: str, folders: Sequence[Path]) -> Listing:
     folders = [*folders, Path.cwd()]
 
     def texts(key: str) -> list[str] | None:
-        return [_text(row.get(key)) for row in rows] if any(key in row for row in rows) else None
+        values = [row.get(key) for row in rows]
+        if several := [value for value in values if math.prod(np.shape(value)) != 1]:
+            raise BadInput(f"{name}: `{key}` is a name or a number, not {several[0]!r:.80}")
+        return list(map(_text, values)) if any(key in row for row in rows) else None
 
     def image(value: Any) -> Source | None:
         if isinstance(value, str | Path):

@@ -1,7 +1,8 @@
 """Decoded images in the cache: written once into packs, and checked whenever they are read.
 
-A pack is a file of images end to end, each followed by its masks at one bit a pixel. An index says where
-each is, by the identity of its source files, so only new and changed files are ever decoded.
+A pack is a file of images end to end, each followed by its masks at one bit a pixel. An index, which gains
+a line with each pack, says where each is by the identity of its source files. So only new and changed files
+are ever decoded.
 """
 
 import math
@@ -106,9 +107,8 @@ class Store:
         return content
 
     def _index(self) -> dict[str, Record]:
-        records = {
-            stamp: Record(*fields) for stamp, fields in self._cache.get_json("images", self._key) or []
-        }
+        lines = self._cache.logged_json("images", self._key)
+        records = {stamp: Record(*fields) for line in lines for stamp, fields in line}
         packs = {name for name in {record.pack for record in records.values()} if self._pack(name).exists()}
         return {stamp: record for stamp, record in records.items() if record.pack in packs}
 
@@ -121,8 +121,9 @@ class Store:
                 rows = [row for row, stamp in enumerate(self._stamps) if stamp not in index]
                 with closing(self._decoded(rows, problems)) as decoded:
                     for first in decoded:
-                        index |= self._write(chain([first], decoded))
-                        self._cache.put_json("images", self._key, list(index.items()))
+                        written = self._write(chain([first], decoded))
+                        self._cache.append_json("images", self._key, list(written.items()))
+                        index |= written
         self.records = [index.get(stamp) for stamp in self._stamps]
         return problems
 

@@ -13,6 +13,7 @@ from PIL import Image
 from bench.core import BadInput
 from bench.core.cache import Cache
 from bench.data import isic as source
+from tests.data.pictures import load, noise, save
 
 TABLES = {
     "2019_Training_GroundTruth": "image,MEL a1,1.0 a2_downsampled,1.0 a3,0.0 a4,0.0 a5,0.0",
@@ -91,6 +92,17 @@ def test_a_partial_copy_is_balanced_as_it_is_and_lists_what_it_lacks(root):
     assert [name for name, image in by_id(listing, listing.images).items() if not image] == ["a1", "b2"]
     assert "has 7 of the 9 images" in listing.notes[0]
     assert "keeps 4: 1 of each class from 2019 and 1 of each class from 2020" in listing.notes[0]
+
+
+def test_identical_images_with_conflicting_labels_are_left_out(root, tmp_path):
+    for number, name in enumerate(IMAGES):
+        save(root / "images" / f"{name}.jpg", noise(number))
+    whole = load(source.isic, tmp_path / "cache", root=root, years=[2020], size=[6, 8])
+    shutil.copy(root / "images" / "b1.jpg", root / "images" / "b2.jpg")
+    data = load(source.isic, tmp_path / "cache", root=root, years=[2020], size=[6, 8])
+    assert list(data.table["image"]) == ["b3", "b4"]
+    assert (data.images[:] == whole.images[2:]).all()
+    assert "Left out 2 images that have an identical copy with another label: b1, b2." in data.notes
 
 
 def test_further_roots_fill_gaps_and_bring_masks(root, tmp_path):

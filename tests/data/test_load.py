@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from pydantic import ValidationError
 
@@ -46,6 +48,13 @@ def test_folders_as_they_come_out_of_an_archive(root, cache):
     assert np.array_equal(data.images[:6], [noise(number) for number in range(6)])
     assert np.ptp(data.images[6], axis=2).max() == 0
     assert data.notes == ["Left out 1 .txt files."]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8_is_named(root, cache):
+    (root / "cat" / "cat0.png").rename(root / "cat" / os.fsdecode("nævus.png".encode("cp1252")))
+    with pytest.raises(BadInput, match=r"n.udce6vus.*not UTF-8"):
+        load(folder, cache, root=root)
 
 
 def test_split_folders_are_not_classes(tmp_path, cache):
@@ -158,7 +167,7 @@ def test_a_split_file(root, cache):
 def test_plug_ins_may_return_plain_rows(root, cache):
     rows = [
         {"image": Image.fromarray(noise(0)), "label": np.int64(10), "mask": MASK},
-        {"image": noise(1).transpose(2, 0, 1) / 255, "label": 2},
+        {"image": noise(1).transpose(2, 0, 1) / 255, "label": torch.tensor(2)},
         {"image": "dog/dog0.png", "label": 2},
     ]
     for function in (lambda: rows, lambda: pd.DataFrame(rows)):
@@ -168,6 +177,8 @@ def test_plug_ins_may_return_plain_rows(root, cache):
         assert np.array_equal(data.masks(0)["mask"], MASK)
     with pytest.raises(BadInput, match="should return a data frame"):
         load(lambda: None, cache)
+    with pytest.raises(BadInput, match=r"`label` is a name or a number, not array\(\[0, 1\]\)"):
+        load(lambda: [{"image": noise(0), "label": np.array([0, 1])}], cache)
 
 
 def test_ham10000_as_kaggle_has_it(tmp_path, cache):

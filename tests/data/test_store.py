@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from bench.core import BadInput
+from bench.core.cache import Cache
 from bench.data import store
 from bench.data.folder import folder
 from bench.data.listing import Generated, Listing
@@ -99,6 +100,19 @@ def test_an_interrupted_load_keeps_its_finished_packs(loaded, decoded, monkeypat
     assert sorted(decoded) == ["dog1", "dog2"]
 
 
+def test_each_image_is_written_to_the_index_once(loaded, monkeypatch):
+    written = []
+
+    def counting(write):
+        return lambda cache, section, key, value: written.extend(value) or write(cache, section, key, value)
+
+    monkeypatch.setattr(store, "_SECONDS_A_PACK", 0)
+    for name in ("put_json", "append_json"):
+        monkeypatch.setattr(Cache, name, counting(getattr(Cache, name)))
+    loaded()
+    assert len(written) == len(PIXELS)
+
+
 def test_runs_that_share_a_cache_decode_once(loaded, decoded):
     with ThreadPoolExecutor(3) as threads:
         results = [threads.submit(loaded) for _ in range(3)]
@@ -132,6 +146,14 @@ def test_generated_images_are_made_once(tmp_path):
     assert np.array_equal(data.images[0], noise(0))
     assert np.array_equal(data.masks(0)["rim"], np.eye(6, 8))
     assert len(made) == 1
+
+
+def test_generated_images_follow_their_functions_options(tmp_path):
+    def generated(number):
+        return Listing(["a"], ["cat"], [Generated("a", lambda: (noise(number), {}))])
+
+    for number in (0, 1):
+        assert np.array_equal(load(generated, tmp_path, number=number).images[0], noise(number))
 
 
 @pytest.mark.parametrize("index", [-1, [], [4, 0, 4], np.s_[1:5:2], np.s_[2, 0], np.s_[[1, 2], :, :, 0]])
