@@ -116,12 +116,14 @@ def held_out(groups: np.ndarray, labels: np.ndarray, share: float, seed: int, pu
     """
     group_of = np.unique(lots(groups, seed, purpose), return_inverse=True)[1]
     taken, decided = np.zeros((2, len(groups)), bool)
-    for label in np.argsort(np.bincount(labels), kind="stable"):
-        members = group_of[labels == label]
+    counts = np.bincount(labels)
+    by_label = np.split(group_of[np.argsort(labels)], np.cumsum(counts))
+    for label in np.argsort(counts, kind="stable"):
+        members = by_label[label]
         shuffled, sizes = np.unique(members[~decided[members]], return_counts=True)
         held = taken[members].sum()
         count = np.sum(held + np.cumsum(sizes) - sizes / 2 <= share * len(members))
-        trains = (decided & ~taken)[members].any()
+        trains = (decided[members] & ~taken[members]).any()
         taken[shuffled[: min(max(count, not held), len(shuffled) - (not trains))]] = True
         decided[shuffled] = True
     return taken[group_of]
