@@ -108,3 +108,13 @@ def test_gradient_methods_explain_a_soft_vote_and_not_a_hard_one(tmp_path):
         )
         statuses[fixture.name] = set(results.scores.query("explainer == 'saliency'")["status"])
     assert statuses == {"hard": {"not_applicable"}, "soft": {"ok"}}
+
+
+def test_one_member_without_gradients_leaves_the_ensemble_without(tmp_path):
+    class Detached(torch.nn.Module):
+        def forward(self, images):
+            return images.detach().mean((2, 3))
+
+    members = [THREE[0], {"use": Detached, "name": "b"}]
+    *_, fused = resolve(tmp_path, tiny(), *members, {"use": "ensemble", "members": ["a", "b"]})
+    assert not fused.load("cpu").differentiable
