@@ -60,7 +60,7 @@ def run(
     *,
     data: StrPath | Sequence[StrPath] = (),
     out: StrPath | None = None,
-    set: Sequence[str] = (),
+    set: str | Sequence[str] = (),
     device: str = "auto",
     cache: StrPath | bool = True,
     budget: str | None = None,
@@ -69,7 +69,7 @@ def run(
 ) -> Results:
     """Do what `bench run` does, with its flags as arguments. `cache=False` is `--no-cache`.
 
-    Raises `BadInput` where the command would exit with 2.
+    Where the command would exit with 2 it raises `BadInput`, or `OSError` for a full or read-only disk.
     """
     options = Options(
         out=Path(out) if out else None,
@@ -81,7 +81,7 @@ def run(
         export_maps=Path(export_maps) if export_maps else None,
     )
     roots = [Path(root) for root in ([data] if isinstance(data, StrPath) else data)]
-    loaded = load_suite(suite, set, roots)
+    loaded = load_suite(suite, [set] if isinstance(set, str) else set, roots)
     folder = run_folder(loaded, options)
     outcome = run_suite(loaded, options, folder)
     if outcome.interrupted:  # The partial run is written, and a loop over suites must still stop.

@@ -17,9 +17,7 @@ from typing import Any, Literal
 
 from . import core
 from .core.declare import Declaration, Kind
-from .sources import code_of, package_folder
-
-__all__ = ["Builtin", "builtins", "code_of", "registered"]
+from .sources import package_folder
 
 PACKAGES: dict[Kind, str] = {
     "data": "data",
@@ -70,6 +68,9 @@ def _stubs(path: Path) -> Iterator[Callable[..., Any]]:
             _DECLARED.match(f"@{ast.unparse(d)}") for d in node.decorator_list
         ):
             node.body = node.body[:1] if ast.get_docstring(node) else [ast.copy_location(ast.Pass(), node)]
-            names: dict[str, Any] = {name: getattr(core, name) for name in core.__all__} | {"Any": Any, "Literal": Literal}
+            names: dict[str, Any] = {name: getattr(core, name) for name in core.__all__} | {
+                "Any": Any,
+                "Literal": Literal,
+            }
             exec(compile(ast.Module([node], []), path, "exec", __future__.annotations.compiler_flag), names)
             yield names[node.name]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import plugins
 from .core import BadInput
 from .core.digest import array_digest
 from .core.entry import Entry
@@ -38,6 +39,7 @@ def suite_in_memory(
             for name, module in models.items()
         ],
     }
+    plugins.start_afresh()
     suite = suite_of(Document(document, _SOURCE))
 
     def distinct(entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -74,8 +76,8 @@ def _stored(images: np.ndarray) -> np.ndarray:
         images = images.astype(np.float32, copy=False)
         if not -_ROUNDING <= images.min() <= images.max() <= 1 + _ROUNDING:
             raise BadInput(
-                f"{_SOURCE}: images are in 0..1, and these run from {images.min():.3g} to {images.max():.3g}. "
-                "Pass them before normalisation, and give that as `normalize`"
+                f"{_SOURCE}: images are in 0..1, and these run from {images.min():.3g} to "
+                f"{images.max():.3g}. Pass them before normalisation, and give that as `normalize`"
             )
     return images.transpose(0, 2, 3, 1)
 

@@ -3,8 +3,8 @@
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
 from importlib import import_module, invalidate_caches
@@ -13,6 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .core.digest import digest
+from .core.entry import Entry
 from .core.errors import BadInput, suggestion
 from .sources import Sources, is_installed, module_files, package_folder, sources_of
 
@@ -22,6 +24,8 @@ _fresh: set[Path] = set()
 """The user's files that have been imported anew for the present suite."""
 _unlisted: set[Path] = set()
 """Those of them that no import statement names, because a plug-in works out their name as it runs."""
+_helpers: dict[Path, set[Path]] = {}
+"""By the folder of a plug-in's file: the user's files that its plug-ins import."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Locator:
     module: str
     attribute: str
     file: Path | None = None
-    """For `file.py:object`. `module` is then a name made from its content."""
+    """For `file.py:object`. `module` is then a name made from its content and its path as written."""
     folders: tuple[Path, ...] = ()
     """Where its imports are looked for first."""
 
@@ -59,6 +63,7 @@ def start_afresh() -> None:
     _forget(_fresh)
     _fresh.clear()
     _unlisted.clear()
+    _helpers.clear()
     sys.path[:] = [folder for folder in sys.path if folder not in _folders]
     _folders.clear()
 
@@ -73,7 +78,10 @@ def locate(use: str, folder: Path) -> tuple[Locator, Sources]:
             raise BadInput(f"there is no file {file}{suggestion(file.name, beside)}")
         _search([file.parent])
         sources = sources_of(*(files := [file]))
-        locator = Locator(f"bench_plugin_{sources.digest}", attribute, file, (file.parent,))
+        _claim_names(file.parent, users_files(sources.files[1:]))
+        locator = Locator(
+            f"bench_plugin_{digest(sources.digest, Path(place).parts)}", attribute, file, (file.parent,)
+        )
     else:
         locator = Locator(place, attribute, None, (Path.cwd(), folder.resolve()))
         _search(locator.folders)
@@ -91,6 +99,38 @@ def locate(use: str, folder: Path) -> tuple[Locator, Sources]:
     sources = sources_of(*files, *sorted(_unlisted))
     _fresh.update(users_files(sources.files))
     return locator, sources
+
+
+@contextmanager
+def blaming(*entries: Entry) -> Iterator[None]:
+    """What these plug-ins' own code raises is bad input. A fault of ours keeps its traceback."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except (Exception, SystemExit) as error:
+        files = {file for entry in entries if not entry.builtin for file in entry.files}
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files
+        ]
+        if not frames:
+            raise
+        last = frames[-1]
+        raise BadInput(f"{last.filename}:{last.lineno}: {type(error).__name__}: {error}") from error
+
+
+def _claim_names(folder: Path, helpers: list[Path]) -> None:
+    """Python has one module of each name, so a helper must have no namesake beside another plug-in."""
+    own = _helpers.get(folder, set()) | set(helpers)
+    for other in _helpers.keys() - {folder}:
+        for helper in sorted(own | _helpers[other]):
+            for here, there in ((folder, other), (other, folder)):
+                if helper.is_relative_to(here) and (twin := there / helper.relative_to(here)).is_file():
+                    raise BadInput(
+                        f"{helper} and {twin} would be imported under one name. Rename one, or make each "
+                        "folder a package with relative imports, and write package.module:object"
+                    )
+    _helpers[folder] = own
 
 
 def _import(locator: Locator, use: str) -> Callable[..., Any]:

@@ -47,7 +47,7 @@ def sources_of(*paths: Path) -> Sources:
                     continue
             files.extend(file for file in dict.fromkeys(found) if file not in files)
     contents = [(file.name, path_digest(file)) for file in files]
-    return Sources(tuple(files), digest(contents, {name: version_of(name) for name in libraries}))
+    return Sources(tuple(files), digest(contents, {name: _build_of(name) for name in libraries}))
 
 
 def code_of(*paths: Path) -> str:
@@ -68,10 +68,23 @@ def package_digest(*names: str) -> str:
 
 @cache
 def version_of(module: str) -> str:
+    return " ".join(sorted(distribution.version for distribution in _distributions(module)))
+
+
+def _build_of(module: str) -> str:
+    """Its version, and its files' hashes if pip took it from a path or git, where versions stand still."""
+    direct = [found for found in _distributions(module) if found.read_text("direct_url.json")]
+    lines = (line for found in direct for line in (found.read_text("RECORD") or "").splitlines())
+    hashes = [line for line in lines if line.startswith((f"{module}/", f"{module}.")) and ".pyc," not in line]
+    return " ".join([version_of(module), *sorted(hashes)])
+
+
+@cache
+def _distributions(module: str) -> list[metadata.Distribution]:
     try:
-        return metadata.version(_DISTRIBUTIONS.get(module, module))
+        return [metadata.distribution(_DISTRIBUTIONS.get(module, module))]
     except metadata.PackageNotFoundError:
-        return " ".join(sorted(map(metadata.version, metadata.packages_distributions().get(module, []))))
+        return list(map(metadata.distribution, metadata.packages_distributions().get(module, [])))
 
 
 def module_files(parts: tuple[str, ...], skip: int = 0) -> list[Path]:

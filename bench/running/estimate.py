@@ -14,6 +14,7 @@ from bench.core.progress import clock
 from bench.data.dataset import Dataset
 from bench.fixtures.fixture import Fixture
 from bench.fixtures.resolve import resolve_fixtures, stand_in, untrained
+from bench.plugins import blaming
 from bench.suite.suite import Suite
 
 from .devices import choose_device
@@ -32,7 +33,7 @@ def plan_lines(suite: Suite, options: Options) -> Iterator[str]:
     """Prepares the images, and trains nothing. The probe's maps and scores are thrown away."""
     start = time.perf_counter()
     device = choose_device(options.device)
-    with open_cache(options) as cache:
+    with open_cache(options) as cache, blaming(*(entry for entry, _ in suite.models)):
         dataset, rows = dataset_of(suite, cache)
         splits = ", ".join(
             f"{count:,} {split}" for split, count in dataset.table["split"].value_counts().items()

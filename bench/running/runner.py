@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from bench.core import progress
+from bench.core import BadInput, progress
 from bench.core.budget import Budget, OutOfTime
 from bench.core.cache import Cache
 from bench.data.dataset import Dataset
@@ -19,6 +19,7 @@ from bench.data.selection import planned_rows
 from bench.fixtures.fixture import Fixture
 from bench.fixtures.resolve import resolve_fixtures
 from bench.housekeeping import cache_folder
+from bench.plugins import blaming
 from bench.reports.folder import check_writable, file_name, intact_run, write_run
 from bench.reports.run import Run
 from bench.suite.suite import Suite
@@ -75,7 +76,8 @@ def dataset_of(suite: Suite, cache: Cache) -> tuple[Dataset, np.ndarray]:
     """The data set, and the rows to explain."""
     if suite.dataset is not None:
         return suite.dataset, np.arange(len(suite.dataset.table))
-    dataset = load_dataset(suite.data, suite.data_settings, seed=suite.settings.seed, cache=cache)
+    with blaming(suite.data):
+        dataset = load_dataset(suite.data, suite.data_settings, seed=suite.settings.seed, cache=cache)
     for note in dataset.notes:
         progress.say(f"Note: {note}")
     return dataset, planned_rows(dataset, suite.data_settings, suite.settings.seed)
@@ -94,15 +96,16 @@ def prepare_work(suite: Suite, options: Options, cache: Cache, workers_device: s
     start = time.perf_counter()
     dataset, rows = dataset_of(suite, cache)
     loaded = time.perf_counter()
-    fixtures = resolve_fixtures(
-        suite.models,
-        dataset,
-        seed=suite.settings.seed,
-        device=device,
-        cache=cache,
-        budget=options.budget,
-        train=options.shard is None,
-    )
+    with blaming(*(entry for entry, _ in suite.models)):
+        fixtures = resolve_fixtures(
+            suite.models,
+            dataset,
+            seed=suite.settings.seed,
+            device=device,
+            cache=cache,
+            budget=options.budget,
+            train=options.shard is None,
+        )
     work = work_of(suite, dataset, rows, fixtures, workers_device or device, cache)
     manifest = work.grid.manifest
     manifest.shard, manifest.command = options.shard, options.command
@@ -118,6 +121,11 @@ def prepare_work(suite: Suite, options: Options, cache: Cache, workers_device: s
 
 def run_suite(suite: Suite, options: Options, folder: Path | None) -> Outcome:
     """Compute whatever is missing. With no `folder`, the run stays in memory and has no gallery."""
+    if not any(settings.explain for _, settings in suite.models):
+        raise BadInput(
+            f"{suite.models[0][0].where}: every model has `explain: false`, so there is nothing to score. "
+            "`bench train` only classifies"
+        )
     if folder:
         check_writable(folder)
     with ExitStack() as stack:
@@ -141,7 +149,8 @@ def run_suite(suite: Suite, options: Options, folder: Path | None) -> Outcome:
             interrupted = not isinstance(stop, OutOfTime)
             if not finished_images(grid, images):
                 raise
-            progress.say("Stopped. Ranking the finished images; the same command goes on from here.")
+            resuming = "; the same command goes on from here" if options.use_cache else ""
+            progress.say(f"Stopped. Ranking the finished images{resuming}.")
 
         rows = dict(zip((image.image for image in manifest.images), work.rows.tolist(), strict=True))
         set_metrics = [entry for entry in suite.metrics.values() if entry.declaration.scope == "set"]

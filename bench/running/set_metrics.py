@@ -1,11 +1,12 @@
-"""Metrics over the maps of all finished images. They run last, in the driver, and need no torch."""
+"""Metrics over the maps of all finished images. They run last, in the driver, and ours need no torch."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from bench.core.digest import digest
+from bench.core.digest import digest, seed_of
 from bench.core.entry import Entry
 from bench.core.needs import Members
 from bench.reports.run import PlannedImage
@@ -45,13 +46,25 @@ class SetScorer:
             shared=self._share,
         )
         try:
-            scores = as_scores(metric.load()(members, **metric.options), len(images))
-        except Exception as error:  # The cell's boundary.
+            scores = as_scores(self._call(metric, members), len(images))
+        except (Exception, SystemExit) as error:  # The cell's boundary.
             scores = [score_of_error(error)] * len(images)
         records = [vars(score) for score in scores]
         if all(score.status != "failed" for score in scores):
             self.grid.cache.put_json("scores", key, records)
         return records
+
+    def _call(self, metric: Entry, members: Members) -> Any:
+        if metric.builtin:  # Ours draw nothing from the global generators, whose seeding imports torch.
+            return metric.load()(members, **metric.options)
+        import torch
+
+        from bench.work.isolation import seeded
+
+        declaration = metric.declaration
+        seed = seed_of(self.grid.manifest.suite["seed"], declaration.stream or declaration.name)
+        with seeded(seed, torch.device("cpu")):
+            return metric.load()(members, **deepcopy(metric.options))
 
     def _map(self, key: str) -> np.ndarray:
         arrays = self.grid.arrays(key)
