@@ -19,7 +19,7 @@ from .core.cache import Section
 
 _DAY = 24 * 3600
 _DOWNLOADED = ("ham10000", "isic")
-_KEY = re.compile(r"(^|/)\.?[0-9a-f]{32}\b")
+_ENTRY = re.compile(rf"([0-9a-f]{{2}})/(\1[0-9a-f]{{30}}(\.safetensors)?|\.[0-9a-f]{{32}}\{UNFINISHED})")
 
 
 def cache_folder(given: Path | None = None) -> Path:
@@ -61,14 +61,15 @@ def _total(root: Path) -> int:
 
 
 def _downloads(root: Path) -> list[Path]:
-    return [folder for name in _DOWNLOADED for folder in root.glob(f"downloads/{name}*/")]
+    return [folder for name in _DOWNLOADED if (folder := root / "downloads" / name).is_dir()]
 
 
 def _files(section: Path) -> Iterator[tuple[Path, os.stat_result]]:
     """Only what a run wrote, because `--cache` may name a folder that has other files too."""
     for parent, _, names in os.walk(section):
         for path in (Path(parent, name) for name in names):
-            inside = path.relative_to(section).as_posix()
-            if inside.startswith(_DOWNLOADED) if section.name == "downloads" else _KEY.search(inside):
+            inside = path.relative_to(section)
+            downloaded = section.name == "downloads" and inside.parts[0] in _DOWNLOADED
+            if downloaded or _ENTRY.fullmatch(inside.as_posix()):
                 with suppress(FileNotFoundError):
                     yield path, path.lstat()
