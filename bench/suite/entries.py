@@ -1,6 +1,6 @@
 """From an entry as written (a name, a mapping or a function) to an `Entry`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, is_dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +13,7 @@ from bench import catalogue
 from bench.core import BadInput, Settings, SuitePath
 from bench.core.declare import Declaration, Kind, declaration_of
 from bench.core.digest import digest
-from bench.core.entry import Entry
+from bench.core.entry import Entry, plain
 from bench.core.errors import suggestion
 from bench.plugins import Locator, locate
 from bench.sources import code_of
@@ -57,13 +57,15 @@ def read_entry(
     heading = checked(document, keys, common, TypeAdapter(Heading))
     given = {key: value for key, value in written.items() if key not in {"use", *common, *reserved}}
     options = _options(document, keys, found, given, [*Heading.model_fields, *reserved])
-    depends = _paths([heading.depends, [] if kind == "data" else [options[key] for key in given]])
+    read = [heading.depends, [] if kind == "data" else [options[key] for key in given]]
+    depends = tuple(leaf for leaf in _leaves(read) if isinstance(leaf, Path))
     if missing := [path for path in depends if not path.exists()]:
         raise document.error(keys, f"{found.entry.name} reads {missing[0]}, which does not exist")
     entry = replace(
         found.entry,
         name=heading.name or found.entry.name,
         options=options,
+        code=_code(found.entry, given, options),
         depends=depends,
         where=document.where(keys),
     )
@@ -158,7 +160,9 @@ def _options(
             hint = suggestion(name, [*parameters, *others])
             raise document.error((*keys, name), f"{entry.use} has no option {name!r}{hint}")
     if missing := [name for name in parameters if name not in options]:
-        raise document.error(keys, f"{entry.use} needs the option {missing[0]!r}")
+        name = missing[0]
+        clash = f", but `{name}` is a key of the suite's own. Rename that parameter" if name in others else ""
+        raise document.error(keys, f"{entry.use} needs the option {name!r}{clash}")
     return options
 
 
@@ -169,7 +173,19 @@ def _adapter(annotation: Any, strict: bool) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=None if own else config)
 
 
-def _paths(value: Any) -> tuple[Path, ...]:
-    if isinstance(value, list | tuple):
-        return tuple(path for item in value for path in _paths(item))
-    return (value,) if isinstance(value, Path) else ()
+def _code(entry: Entry, given: dict[str, Any], options: dict[str, Any]) -> str:
+    """Keys hold options as JSON, which knows an enum or a set only by its type. Those count as written."""
+    opaque = {
+        name: value
+        for name, value in given.items()
+        if not all(isinstance(leaf, str | int | float | Path | None) for leaf in _leaves(options[name]))
+    }
+    return digest(entry.code, plain(opaque)) if opaque else entry.code
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value

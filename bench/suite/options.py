@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from bench.core import Declaration, SuitePath
 
@@ -42,6 +43,12 @@ def _as_type(annotation: Any, names: dict[str, Any]) -> Any:
             annotation = eval(annotation, names)
     if annotation is REQUIRED or isinstance(annotation, str):
         return Any
-    if annotation == Path | None:
-        return SuitePath | None
+    return _with_suite_paths(annotation)
+
+
+def _with_suite_paths(annotation: Any) -> Any:
+    """`annotation`, with `SuitePath` for each `Path` in it."""
+    origin, before = get_origin(annotation), get_args(annotation)
+    if origin is not Annotated and (after := tuple(map(_with_suite_paths, before))) != before:
+        return (Union if origin is UnionType else origin)[after]
     return SuitePath if annotation is Path else annotation

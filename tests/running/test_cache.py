@@ -1,6 +1,7 @@
 """What is computed again, and what is not."""
 
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 
+import bench
 from tests.study import MODELS, assert_same_scores
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -107,6 +109,47 @@ def test_an_option_recomputes_its_entry(study, first):
     assert study.calls() == {}
 
 
+@pytest.mark.parametrize(
+    ("annotation", "values", "scale"),
+    [
+        ("enum.Enum('Size', {'small': 1, 'large': 3})", [1, 3], "option.value"),
+        ("dataclasses.make_dataclass('Size', [('k', int)])", [{"k": 1}, {"k": 3}], "option.k"),
+        ("set[int]", [[1], [3]], "min(option)"),
+        ("dict[str, Path]", [{"k": "one/k"}, {"k": "three/k"}], "int(option['k'].read_text())"),
+        ("list[Path] | None", [["one/k"], ["three/k"]], "int(option[0].read_text())"),
+    ],
+)
+def test_an_option_of_any_type_is_in_the_key(study, annotation, values, scale):
+    for folder, content in (("one", "1"), ("three", "3")):
+        (study.folder / folder).mkdir()
+        (study.folder / folder / "k").write_text(content)
+    (study.folder / "typed.py").write_text(
+        "import dataclasses, enum\nfrom pathlib import Path\n"
+        f"def typed(model, images, targets, option: {annotation}):\n    return {scale} * images"
+    )
+    one, three = (
+        totals(study.run(explainers=[{"use": "typed.py:typed", "option": value}]).scores, "typed")
+        for value in values
+    )
+    assert three == pytest.approx(3 * one)
+
+
+def test_a_moved_study_computes_nothing(study, tmp_path_factory, monkeypatch):
+    (study.folder / "located.py").write_text(
+        "import pathlib, models, torch\nHERE = pathlib.Path(__file__).parent\n"
+        "class Net(torch.nn.Sequential):\n"
+        "    def __init__(self):\n"
+        "        super().__init__(models.net(int((HERE / 'seed.txt').read_text())))"
+    )
+    (study.folder / "seed.txt").write_text("1")
+    before = study.run(models=["located.py:Net"]).run.manifest
+    study.calls()
+    study.folder = shutil.copytree(study.folder, tmp_path_factory.mktemp("moved") / "checkout")
+    monkeypatch.chdir(study.folder)
+    assert bench.run("suite.yaml", device="cpu").run.manifest.key == before.key
+    assert study.calls() == {}
+
+
 def test_a_file_in_depends_recomputes_its_entry(study):
     study.suite["explainers"][1] = {"use": "others.py:noise", "depends": ["table.txt"]}
     for content, expected in (("1", EVERYTHING), ("1", {}), ("2", {"noise": 6, "total": 6})):
@@ -179,10 +222,15 @@ def test_pruning_keeps_weights_and_files_that_no_run_wrote(study, cli):
         models=[{"use": "linear", "train": {"epochs": 1}}],
     )
     root = Path(os.environ["BENCH_CACHE"])
-    mine = [root / "images" / "holiday.jpg", root / "downloads" / "paper.pdf"]
+    hashed = "0123456789abcdef" * 2
+    names = ["images/holiday.jpg", f"images/{hashed}.jpg", f"weights/{hashed}/best.pt", "downloads/paper.pdf"]
+    mine = [root / name for name in (*names, "downloads/isic-by-hand/labels.csv")]
     for path in mine:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("mine")
+
+    (root / "downloads" / "isic").mkdir()
+    (root / "downloads" / "isic" / "fetched.csv").write_text("ours")
 
     def sections():
         return {
@@ -192,7 +240,7 @@ def test_pruning_keeps_weights_and_files_that_no_run_wrote(study, cli):
     assert cli("cache", "--prune", "--older-than", 1)[0] == 0
     assert sections() >= {"maps", "scores", "images", "weights"}
     cli("cache", "--prune")
-    assert sections() == {"weights"}
+    assert sections() == {"weights", "downloads"}
     cli("cache", "--prune", "--weights", "--downloads")
     assert sections() == set()
     assert all(path.exists() for path in mine)

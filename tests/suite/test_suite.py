@@ -81,6 +81,7 @@ def test_a_mistake_gives_its_file_line_and_cause(load, old, new, line, cause):
         ("def explain(:", "SyntaxError"),
         ("import os\nos.nothing", r"AttributeError.*mine\.py, line 2"),
         ("explain = 3", "is a int"),
+        ("def explain(model, images, targets, name):\n    pass", "`name` is a key of the suite's own"),
     ],
 )
 def test_a_plugin_that_cannot_be_called_is_refused(load, tmp_path, source, cause):
