@@ -23,7 +23,13 @@ from .run import COLUMNS, FORMAT, Manifest, Run
 
 MANIFEST = "run.json"
 _DRAFT, _COMMITTED, _LOCK = f".run{UNFINISHED}", ".run.committed", ".run.lock"
-_USUAL_FILES = ("leaderboard.csv", "leaderboard.md", "report.html", *(f"{name}.parquet" for name in COLUMNS))
+_USUAL_FILES = (
+    "leaderboard.csv",
+    "leaderboard.md",
+    "pairs.csv",
+    "report.html",
+    *(f"{name}.parquet" for name in COLUMNS),
+)
 
 
 def file_name(name: str) -> str:

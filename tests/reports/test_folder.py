@@ -47,7 +47,7 @@ def test_only_files_that_a_run_wrote_are_replaced_or_deleted(study):
     assert read_run(study.out).manifest.name == "doubled"
 
 
-@pytest.mark.parametrize("name", ["report.html", "run.json", "scores.parquet"])
+@pytest.mark.parametrize("name", ["report.html", "pairs.csv", "run.json", "scores.parquet"])
 def test_a_users_file_with_one_of_our_names_is_refused_before_any_work(study, name):
     study.out.mkdir()
     (study.out / name).write_text("{}")
