@@ -109,7 +109,7 @@ def blaming(*entries: Entry) -> Iterator[None]:
     except BadInput:
         raise
     except (Exception, SystemExit) as error:
-        files = {file for entry in entries if not entry.builtin for file in entry.files}
+        files = users_files(file for entry in entries for file in entry.files)
         frames = [
             frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files
         ]

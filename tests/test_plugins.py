@@ -94,6 +94,12 @@ def test_a_data_or_model_plugin_that_raises_exits_2(study, cli, monkeypatch, com
     assert "mine.py:3: ZeroDivisionError: division by zero" in printed
 
 
+def test_the_line_to_blame_is_never_one_of_ours(study):
+    write(study.folder / "mine.py", "from bench.core.digest import digest\ndef mine():\n    digest(object())")
+    with pytest.raises(BadInput, match=r"mine\.py:3: TypeError"):
+        study.run(data="mine.py:mine")
+
+
 def test_a_set_metrics_draws_are_seeded(study):
     write(
         study.folder / "drawn.py",
