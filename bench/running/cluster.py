@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 from bench.core import BadInput, progress
 from bench.work.unit import Result, Unit
@@ -39,7 +40,8 @@ class Cluster:
             max_restarts=-1,
             max_task_retries=_RETRIES,
         )(Actor)
-        actors = [remote.remote(self.device, self.cores, compute_fingerprint()) for _ in range(self.workers)]
+        fingerprint = compute_fingerprint()
+        actors: list[Any] = [remote.remote(self.device, self.cores, fingerprint) for _ in range(self.workers)]
         pool = ActorPool(actors)
         try:
             for unit in units:

@@ -52,9 +52,9 @@ class Document:
                 # A bare name becomes a mapping once it is given an option.
                 is_entry = isinstance(value, str) and (keys == ("data",) or isinstance(keys[-1], int))
                 value = parent[keys[-1]] = {"use": value} if is_entry else {}
-            key = _position(value, part, place) if isinstance(value, list) else part
-            parent, keys = value, (*keys, key)
-            value = value[key] if isinstance(value, list) else value.get(key)
+            parent = value
+            keys += (_position(value, part, place) if isinstance(value, list) else part,)
+            value = parent.get(part) if isinstance(value, dict) else parent[keys[-1]]
             self.places.setdefault(keys, place)
         self.places[keys] = place
         parent[keys[-1]] = self.parse(text, keys, lambda _: place)
