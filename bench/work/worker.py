@@ -8,6 +8,7 @@ from typing import TypeVar
 import torch
 
 from bench.core import Explanation, Score
+from bench.core.ambient import standard_torch
 from bench.core.digest import array_digest
 from bench.core.entry import Entry
 from bench.core.prepared import Prepared
@@ -114,9 +115,7 @@ class _UnitRun:
         if not jobs:
             return []
         try:
-            with torch.backends.cudnn.flags(
-                enabled=True, benchmark=False, deterministic=True, allow_tf32=False
-            ):
+            with standard_torch():
                 return list(compute(jobs))
         except (Exception, SystemExit) as error:
             failure, out_of_memory = score_of_error(error), isinstance(error, torch.OutOfMemoryError)

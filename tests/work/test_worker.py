@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import bench
+from bench.core.ambient import standard_torch
 from tests.study import assert_same_scores
 
 IMAGES = torch.rand(5, 3, 12, 16, generator=torch.Generator().manual_seed(0))
@@ -99,6 +100,14 @@ def test_scores_ignore_batch_size_order_and_other_entries(reference, order, batc
 def test_a_gpu_gives_the_scores_of_the_cpu(reference):
     on_gpu = scores(EXPLAINERS[:-1], METRICS, device="cuda")
     assert_same_scores(on_gpu, reference.query("explainer != 'noise'"), rtol=2e-3)
+
+
+def test_the_callers_switches_change_no_score():
+    entries = ["saliency"], [METRICS[3]]
+    expected = scores(*entries)
+    with standard_torch(), torch.inference_mode(), torch.autocast("cpu"):  # The first undoes the next line.
+        torch.backends.cudnn.conv.fp32_precision = "tf32"
+        assert_same_scores(scores(*entries), expected)
 
 
 def test_all_explainers_face_the_same_draws_and_images_their_own(reference):
