@@ -42,6 +42,11 @@ def paper_cnn(*, shape: Shape, outputs: int) -> nn.Module:
     )
     dense = nn.Linear(64 * (height // 4) * (width // 4), 128)
     head = nn.Sequential(nn.Flatten(), dense, nn.ReLU(), nn.Dropout(0.5), nn.Linear(128, outputs))
+    for layer in (*features, *head):
+        # The study's network was in Keras, which starts its layers so.
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     return CNN(channels, features, head)
 
 

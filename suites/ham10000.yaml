@@ -9,7 +9,15 @@ data:
 
 models:
   - use: paper_cnn
-    train: {epochs: 10, per_class: 200, schedule: cosine, warmup: 0.05, augment: {flips: true}}
+    normalize: {mean: [0.76, 0.55, 0.57], std: [0.14, 0.15, 0.17]}
+    train:
+      epochs: 12
+      per_class: 200   # A balanced subset, drawn anew for each epoch.
+      batch_size: 16
+      learning_rate: 5e-4
+      schedule: cosine
+      warmup: 0.1
+      augment: {flips: true}
 
 explainers:
   - integrated_gradients
@@ -29,8 +37,8 @@ metrics:
   - stability_rank
   - fidelity
   - fidelity_heldout
-  - deletion
-  - insertion
+  - {use: deletion, steps: 20}
+  - {use: insertion, steps: 20}
   - faithfulness_correlation
   - {use: max_sensitivity, samples: 2}   # Each sample runs every explainer again.
   - pointing_game
