@@ -46,12 +46,15 @@ jobs:
       - name: Write the job summary
         if: ${{ !cancelled() && hashFiles('runs/gate/comparison.md') != '' }}
         run: cat runs/gate/comparison.md >> "$GITHUB_STEP_SUMMARY"
-      # The run folder holds small copies of your images. Leave this step out if they are private.
+      # Not the HTML files or the gallery: they hold small copies of your images, which may be private.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: explanations
-          path: runs/gate
+          path: |
+            runs/gate/comparison.json
+            runs/gate/comparison.xml
+            runs/gate/leaderboard.*
       - name: Prune the cache
         if: ${{ !cancelled() }}
         run: bench cache --prune --older-than 30
