@@ -130,7 +130,7 @@ def _resumable(gated: bool = False) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as stop:
-        say("Stopped with no result yet. The same command goes on from here.")
+        say("Stopped with no result yet. The same command goes on from what is in the cache.")
         raise Exit(int(gated) if isinstance(stop, OutOfTime) else _INTERRUPTED) from None
 
 
