@@ -22,7 +22,7 @@ types: $(INSTALLED)
 	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && cp -R bench "$$tree" \
 	&& cp -R explainers metrics models reports "$$tree/bench" && cd "$$tree" \
 	&& "$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p bench \
-	&& "$(CURDIR)/$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
+	&& "$(CURDIR)/$(BIN)/lint-imports" --no-cache "$(CURDIR)/pyproject.toml"
 
 speed: $(INSTALLED)
 	$(BIN)/pytest tests/speed $(ARGS)
