@@ -31,7 +31,7 @@ speed: $(INSTALLED)
 lowest: $(INSTALLED)
 	sed -nE '/"torch/d; s/^    "([^"]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest.txt
 	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/lowest --requirement .venv/lowest.txt pydantic-core==2.41.1
-	PYTHONPATH=$(CURDIR)/build/lowest $(PYTEST) $(ARGS)
+	PYTHONPATH=$(CURDIR)/build/lowest $(PYTEST) -p no:platformdirs $(ARGS)
 
 # The files that are made from the declarations.
 pages: $(INSTALLED)

@@ -17,7 +17,8 @@ from typing import Any, Literal
 
 from . import core
 from .core.declare import Declaration, Kind
-from .sources import package_folder
+from .core.digest import digest
+from .sources import code_of, package_folder
 
 PACKAGES: dict[Kind, str] = {
     "data": "data",
@@ -35,6 +36,14 @@ class Builtin:
     """Its signature and docstring, with no body."""
     module: str
     path: Path
+
+    def code(self) -> str:
+        """A digest of the function's name, its file, and all that the file imports."""
+        return digest(self.stub.__name__, _code_of(self.path))
+
+
+# Many built-ins share a file, and what this process has imported of them cannot change.
+_code_of = cache(code_of)
 
 
 @cache

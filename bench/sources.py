@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import metadata
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 from .core.digest import digest, path_digest
 
 # Asking every installed distribution which modules it has takes a good part of a second.
 _DISTRIBUTIONS = {
-    "PIL": "pillow",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-    "bench": "explanation-bench",
+    "PIL": ["pillow"],
+    "bench": ["explanation-bench"],
+    "cv2": ["opencv-python", "opencv-python-headless"],
+    "skimage": ["scikit-image"],
+    "sklearn": ["scikit-learn"],
 }
 
 
@@ -81,10 +83,11 @@ def _build_of(module: str) -> str:
 
 @cache
 def _distributions(module: str) -> list[metadata.Distribution]:
-    try:
-        return [metadata.distribution(_DISTRIBUTIONS.get(module, module))]
-    except metadata.PackageNotFoundError:
-        return list(map(metadata.distribution, metadata.packages_distributions().get(module, [])))
+    def named(names: list[str]) -> list[metadata.Distribution]:
+        return [found for name in names for found in islice(metadata.distributions(name=name), 1)]
+
+    usual = named(_DISTRIBUTIONS.get(module, [module]))
+    return usual or named(metadata.packages_distributions().get(module, []))
 
 
 def module_files(parts: tuple[str, ...], skip: int = 0) -> list[Path]:

@@ -126,9 +126,10 @@ def _by_class(analysis: Analysis, overview: Overview) -> str:
     alike = defaultdict(list)
     for leader, names in sorted(led.items(), key=lambda item: -len(item[1])):
         alike["every class" if len(names) == len(overview.classes) else listed(names)].append(leader)
-    parts = [
-        f"{listed(who)} {'leads' if len(who) == 1 else 'lead'} in {where}" for where, who in alike.items()
-    ]
+    parts = []
+    for where, who in alike.items():
+        verb = "share{} the lead" if "every class" in alike and where != "every class" else "lead{}"
+        parts.append(f"{listed(who)} {verb.format('s' * (len(who) == 1))} in {where}")
     if len(parts) > _MOST_PARTS:
         parts[_MOST_PARTS:] = ["others lead too"]
     if nobody := [name for name, contest in overview.classes.items() if not contest.leaders.any()]:

@@ -1,6 +1,7 @@
 """The `bench` command. Each command imports what it needs as it starts, so that `--help` is quick."""
 
 import errno
+import gc
 import sys
 
 import typer
@@ -30,6 +31,8 @@ app.command()(tools.schema)
 
 
 def main() -> None:
+    # Imports and listings make many objects and no garbage, so collecting at the usual rate only costs time.
+    gc.set_threshold(50_000)
     try:
         app()
     except Exception as error:

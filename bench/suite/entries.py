@@ -16,7 +16,6 @@ from bench.core.digest import digest
 from bench.core.entry import Entry, plain
 from bench.core.errors import suggestion
 from bench.plugins import Locator, locate
-from bench.sources import code_of
 
 from .checking import checked
 from .document import Document, Keys
@@ -91,7 +90,7 @@ def _find(use: str, kind: Kind, folder: Path) -> _Found:
     head, colon, variant = use.partition(":")
     if builtin := named.get(use) or (prefixes.get(head) if variant else None):
         load = Locator(builtin.module, builtin.stub.__name__)
-        code = digest(load.attribute, code_of(builtin.path))
+        code = builtin.code()
         entry = Entry(use, use, builtin.declaration, {}, load, builtin=True, code=code)
         return _Found(entry, builtin.stub, variant if builtin.declaration.prefix else None)
 

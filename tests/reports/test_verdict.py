@@ -60,6 +60,12 @@ def test_leaders_are_named_class_by_class():
     assert findings["By class"] == "a leads in mel; b leads in nv."
 
 
+def test_a_lead_beside_the_leader_of_every_class_is_called_shared():
+    run = made_up(explainers={"a": 9, "b": 9, "random": 0}, metrics=ONE)
+    findings = dict(judged(negated(run, "label == 'nv' and explainer == 'b'")).findings)
+    assert findings["By class"] == "a leads in every class; b shares the lead in mel."
+
+
 def test_families_that_disagree_and_controls_that_win_are_reported():
     metrics = ONE | {"calm": {"family": "robustness"}}
     run = negated(made_up(explainers={"a": 6, "b": 3, "constant": 0}, metrics=metrics), "metric == 'calm'")
