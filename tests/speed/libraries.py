@@ -148,7 +148,7 @@ def loop(method, limit):
 @each
 def insertion(peer, image, target, values):
     return np.trapezoid(
-        peer.removal_curve(image, target, values, fill_for(image, "blur"), restore=True), dx=1 / 50
+        peer.removal_curve(image, target, values, fill_for(image, "mean"), restore=True), dx=1 / 50
     )
 
 
