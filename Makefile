@@ -27,10 +27,13 @@ types: $(INSTALLED)
 speed: $(INSTALLED)
 	$(BIN)/pytest tests/speed $(ARGS)
 
-# The tests, with each dependency at its lower bound laid over .venv. torch and torchvision stay as they are.
+# The tests, with each dependency at its lower bound laid over .venv. torch stays as it is,
+# and so do Captum and Quantus, which are pinned at theirs.
 lowest: $(INSTALLED)
-	sed -nE '/"torch/d; s/^    "([^"]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest.txt
-	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/lowest --requirement .venv/lowest.txt pydantic-core==2.41.1
+	sed -nE '/"(torch|captum|quantus)/d; s/^    "([^"]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest.txt
+	rm -rf build/lowest
+	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest $$(grep -v timm .venv/lowest.txt)
+	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest --no-deps $$(grep timm .venv/lowest.txt)
 	PYTHONPATH=$(CURDIR)/build/lowest $(PYTEST) -p no:platformdirs $(ARGS)
 
 # The files that are made from the declarations.
