@@ -32,9 +32,9 @@ speed: $(INSTALLED)
 lowest: $(INSTALLED)
 	sed -nE '/"(torch|captum|quantus)/d; s/^    "([^"]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/lowest.txt
 	rm -rf build/lowest
-	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest $$(grep -v timm .venv/lowest.txt)
-	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest --no-deps $$(grep timm .venv/lowest.txt)
-	PYTHONPATH=$(CURDIR)/build/lowest $(PYTEST) -p no:platformdirs $(ARGS)
+	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest/site-packages $$(grep -v timm .venv/lowest.txt)
+	$(BIN)/python -m pip install --quiet --no-compile --target build/lowest/site-packages --no-deps $$(grep timm .venv/lowest.txt)
+	PYTHONPATH=$(CURDIR)/build/lowest/site-packages $(PYTEST) -p no:platformdirs $(ARGS)
 
 # The files that are made from the declarations.
 pages: $(INSTALLED)

@@ -31,7 +31,7 @@ class Sources:
 
 
 def sources_of(*paths: Path) -> Sources:
-    files = list(paths)
+    files, seen = list(paths), set(paths)
     libraries: set[str] = set()
     own = {_installed_package(path) for path in paths}
     for path in files:  # The list grows as imports are found.
@@ -47,7 +47,8 @@ def sources_of(*paths: Path) -> Sources:
                 if found and _installed_package(found[0]) not in {None, *own}:
                     libraries.add(parts[0])
                     continue
-            files.extend(file for file in dict.fromkeys(found) if file not in files)
+            files.extend(file for file in dict.fromkeys(found) if file not in seen)
+            seen.update(found)
     contents = [(file.name, path_digest(file)) for file in files]
     return Sources(tuple(files), digest(contents, {name: _build_of(name) for name in libraries}))
 
