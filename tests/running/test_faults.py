@@ -2,11 +2,11 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import pandas as pd
 import pytest
@@ -15,20 +15,27 @@ from bench.reports.folder import read_run
 from tests.isolated import isolated
 from tests.study import Study, assert_same_scores
 
-KILLS = 20
-
-# Imports once, and forks a run for each line that it reads, so that every kill lands in the run's own work.
+# Imports once, and forks a run for each line that it reads. A line names a folder and a count, and the run is
+# killed just as it makes that many writes or renames there. So no kill depends on the speed of the machine.
 FORKING = """
-import os, sys, torch, torch.optim, torch._dynamo, captum.attr, matplotlib.figure
+import os, signal, sys, torch, torch.optim, torch._dynamo
 import bench.cli, bench.running.runner, bench.reports.render, bench.reports.terminal, bench.work.worker
+
+def watch(event, arguments):
+    global left
+    if (event == "os.rename" or event == "open" and arguments[2] & os.O_WRONLY) and folder in str(arguments):
+        left -= 1
+        if not left:
+            os.kill(os.getpid(), signal.SIGKILL)
+
 sys.argv[0] = "bench"
-for _ in sys.stdin:
-    child = os.fork()
-    if not child:
+for line in sys.stdin.read().splitlines():
+    if not os.fork():
+        folder, left = line.split()[0], int(line.split()[1])
         os.dup2(2, 1)
+        sys.addaudithook(watch)
         bench.cli.main()
-    print(child, flush=True)
-    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
@@ -49,57 +56,26 @@ def trained(tmp_path_factory):
 
 def test_kill_9_at_random_moments(trained, tmp_path):
     study, words, expected = trained
-    cache, out = tmp_path / "cache", tmp_path / "out"
     study.calls()
-
-    def written(section):
-        return {
-            (path, path.stat().st_mtime_ns)
-            for path in cache.glob(f"{section}/**/[0-9a-f]*")
-            if path.is_file()
-        }
-
-    def stage_reached(stage, before):
-        try:
-            return (
-                (out / ".run.unfinished" / "scores.parquet").exists()
-                if stage == "writing"
-                else written(stage) - before
-            )
-        except FileNotFoundError:  # A file went while it was being looked at.
-            return False
-
     draws = random.Random(0)
-    stages = ["checkpoints"] * 7 + ["maps"] * 8 + ["writing"] * 5
-    assert len(stages) == KILLS
-    with subprocess.Popen(
-        [sys.executable, "-c", FORKING, *map(str, words), "--cache", cache, "--out", out],
+    stages = ["/checkpoints/"] * 7 + ["/maps/", "/scores/"] * 4 + [".run.unfinished"] * 4 + [".run.committed"]
+    moments = [f"{folder} {draws.randint(2, 5)}" for folder in stages]
+    ended = subprocess.run(
+        [sys.executable, "-c", FORKING, *words, "--cache", tmp_path / "cache", "--out", tmp_path / "out"],
+        input="\n".join([*moments, "nowhere 1"]),
         env=os.environ | {"BENCH_CHECKPOINT_SECONDS": "0"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        capture_output=True,
         text=True,
-    ) as parent:
-
-        def start():
-            print(file=parent.stdin, flush=True)
-            return int(parent.stdout.readline())
-
-        for stage in stages:
-            before = written(stage)
-            shutil.rmtree(out / ".run.unfinished", ignore_errors=True)
-            child = start()
-            while not stage_reached(stage, before):
-                os.kill(child, 0)  # Raises if the run ended before this stage.
-                time.sleep(0.002)
-            time.sleep(draws.uniform(0, 0.2 if stage == "writing" else 0.01))
-            os.kill(child, signal.SIGKILL)
-            assert int(parent.stdout.readline()) == -signal.SIGKILL
-        start()
-        assert int(parent.stdout.readline()) == 0
-    assert_same_scores(read_run(out).scores, expected)
-    # Two calls for each image, by `stability`. A kill loses the calls of at most one image.
-    assert study.calls()["noise"] <= 2 * 12 + 2 * stages.count("maps")
+    )
+    assert [int(code) for code in ended.stdout.split()] == [-signal.SIGKILL] * 20 + [0], ended.stderr
+    assert_same_scores(read_run(tmp_path / "out").scores, expected)
+    # Each training went on from a later step than some before it, and none began again.
+    resumed = [
+        int(step) for step in re.findall(r"Training paper_cnn: (\d+)/\d+$", ended.stderr, re.MULTILINE)
+    ]
+    assert resumed == sorted(resumed) and resumed[-1] > 0
+    # Two calls for each image, by `stability`. Each of the eight kills there loses one image's at most.
+    assert study.calls()["noise"] <= 2 * 12 + 2 * 8
 
 
 def test_two_runs_share_a_cache_and_a_run_folder(trained, tmp_path):
