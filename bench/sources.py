@@ -38,15 +38,16 @@ def sources_of(*paths: Path) -> Sources:
         for level, parts in _imports(path.read_bytes()):
             if level:
                 found = _files_along([path.parents[level - 1]], parts)
-            elif parts[0] in sys.stdlib_module_names or parts == ("bench",):
+            elif parts[0] in libraries or parts[0] in sys.stdlib_module_names or parts == ("bench",):
                 continue
             elif parts[0] == "bench":
-                found = module_files(parts, skip=1)
+                found = _own_files(parts)
             else:
-                found = module_files(parts)
-                if found and _installed_package(found[0]) not in {None, *own}:
+                top = module_files(parts[:1]) or module_files(parts)
+                if top and _installed_package(top[0]) not in {None, *own}:
                     libraries.add(parts[0])
                     continue
+                found = module_files(parts)
             files.extend(file for file in dict.fromkeys(found) if file not in seen)
             seen.update(found)
     contents = [(file.name, path_digest(file)) for file in files]
@@ -102,6 +103,11 @@ def module_files(parts: tuple[str, ...], skip: int = 0) -> list[Path]:
     return first + _files_along(
         [Path(folder) for folder in spec.submodule_search_locations or []], parts[skip + 1 :]
     )
+
+
+@cache
+def _own_files(parts: tuple[str, ...]) -> list[Path]:
+    return module_files(parts, skip=1)
 
 
 def is_installed(path: Path) -> bool:

@@ -45,7 +45,8 @@ def run(
     from bench.running.shards import parse_shard
     from bench.suite.suite import load_suite
 
-    from .gating import checked_baselines, passes_gate
+    if baseline:
+        from .gating import checked_baselines, passes_gate
 
     options = Options(
         out=out,
