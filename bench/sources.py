@@ -43,11 +43,10 @@ def sources_of(*paths: Path) -> Sources:
             elif parts[0] == "bench":
                 found = _own_files(parts)
             else:
-                top = module_files(parts[:1]) or module_files(parts)
-                if top and _installed_package(top[0]) not in {None, *own}:
+                found = module_files(parts)
+                if found and _installed_package(found[0]) not in {None, *own}:
                     libraries.add(parts[0])
                     continue
-                found = module_files(parts)
             files.extend(file for file in dict.fromkeys(found) if file not in seen)
             seen.update(found)
     contents = [(file.name, path_digest(file)) for file in files]
