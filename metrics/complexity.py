@@ -1,11 +1,14 @@
 """How concentrated a map is. These describe a map, and say nothing of whether it is true."""
 
+import numpy as np
 from torch import Tensor, nn
 
 from bench.core import Share, metric
 
-from .quantus_adapter import quantus_score
-from .reading import on_host, peak_scaled, read
+from .reading import flat
+
+_TINY = np.finfo(np.float64).tiny
+"""Lost beside any share but 0, whose logarithm it keeps finite."""
 
 
 @metric(
@@ -18,9 +21,10 @@ from .reading import on_host, peak_scaled, read
 )
 def sparseness(model: nn.Module, images: Tensor, targets: Tensor, maps: Tensor) -> list[float]:
     """The Gini index of the map's magnitudes: 0 if all pixels are equal, near 1 if one pixel has it all."""
-    magnitudes = on_host(read(maps, "absolute"))
-    # Quantus adds 1e-7 to every pixel, which is negligible only beside a mean of about 1.
-    return [max(0.0, quantus_score("Sparseness", magnitudes / magnitudes.mean()))]
+    rising = np.sort(flat(maps, "absolute")).astype(np.float64)
+    total, count = rising.sum(), len(rising)
+    rising *= np.arange(1.0 - count, count, 2)
+    return [max(0.0, float(rising.sum() / total / count))]
 
 
 @metric(
@@ -33,7 +37,10 @@ def sparseness(model: nn.Module, images: Tensor, targets: Tensor, maps: Tensor) 
 )
 def complexity(model: nn.Module, images: Tensor, targets: Tensor, maps: Tensor) -> list[float]:
     """The entropy, in nats, of each pixel's share of the map's magnitude."""
-    return [max(0.0, quantus_score("Complexity", on_host(read(maps, "absolute"))))]
+    shares = flat(maps, "absolute").astype(np.float64)
+    shares /= shares.sum()
+    shares *= np.log(shares + _TINY)
+    return [max(0.0, -float(shares.sum()))]
 
 
 @metric(
@@ -48,4 +55,5 @@ def effective_complexity(
     model: nn.Module, images: Tensor, targets: Tensor, maps: Tensor, *, threshold: Share = 1e-5
 ) -> list[float]:
     """The number of pixels whose magnitude is above `threshold` times the map's largest."""
-    return [quantus_score("EffectiveComplexity", peak_scaled(on_host(read(maps, "absolute"))), eps=threshold)]
+    magnitudes = flat(maps, "absolute").astype(np.float64)
+    return [float(np.count_nonzero(magnitudes > threshold * magnitudes.max()))]

@@ -8,8 +8,7 @@ from torch.nn.functional import interpolate
 from bench.core import Count, NotApplicable, Undefined, metric
 from bench.core.needs import Background, Explain
 
-from .quantus_adapter import quantus_score
-from .reading import on_host, peak_scaled, read
+from .reading import on_host, read, share_inside
 
 
 @metric(
@@ -49,7 +48,7 @@ def focus(
     explanation = explain(torch.stack([mosaic for mosaic, _ in built]), targets.expand(mosaics))
     # With the target's quadrants as the mask, Focus is relevance mass.
     shares = [
-        quantus_score("RelevanceMassAccuracy", peak_scaled(positive), mask)
+        share_inside(positive, mask)
         for positive, (_, mask) in zip(on_host(explanation.additive().clamp(min=0)), built, strict=True)
         if positive.any()
     ]

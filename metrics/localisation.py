@@ -6,13 +6,24 @@ import numpy as np
 from torch import Tensor, nn
 
 from bench.core import Count, Explanation, Undefined, metric
+from bench.core.correlation import ranks
 
-from .quantus_adapter import quantus_score
-from .reading import on_host, peak_scaled, places, read
+from .reading import flat, share_inside
 
 
-def _against_mask(name: str, values: Tensor, masks: Tensor, **settings: object) -> list[float]:
-    return [quantus_score(name, peak_scaled(on_host(values)), masks[0].cpu().numpy(), **settings)]
+def _inside(masks: Tensor) -> np.ndarray:
+    return masks.numpy(force=True).ravel()
+
+
+def _share_of_highest(values: np.ndarray, inside: np.ndarray, k: int, rng: np.random.Generator) -> float:
+    """Of the `k` highest `values`, the share that is `inside`. `rng` breaks a tie for the last places."""
+    lowest = np.partition(values, -k)[-k]
+    above, tied = values > lowest, values == lowest
+    places = k - np.count_nonzero(above)
+    if np.count_nonzero(tied) > places:
+        shuffled = rng.permutation(len(values))
+        tied[shuffled[tied[shuffled]][places:]] = False
+    return float(np.count_nonzero((above | tied) & inside) / k)
 
 
 @metric(
@@ -39,13 +50,11 @@ def pointing_game(
 
     Of several equally high pixels, one is drawn.
     """
-    values = read(maps, order)
-    if values.min() == values.max():
+    values = flat(maps, order)
+    peaks = np.flatnonzero(values == values.max())
+    if len(peaks) == len(values):
         raise Undefined("the map is constant, so it points nowhere")
-    peaks = (values.flatten() == values.max()).nonzero()
-    pointer = values.new_zeros(values.numel())
-    pointer[peaks[rng.integers(len(peaks))]] = 1
-    return _against_mask("PointingGame", pointer.view(values.shape), masks)
+    return [float(_inside(masks)[peaks[rng.integers(len(peaks))]])]
 
 
 @metric(
@@ -67,10 +76,10 @@ def relevance_mass(
     explanation: Explanation,
 ) -> list[float]:
     """The share of the map's positive attribution that is inside the mask."""
-    positive = read(explanation.additive()).clamp(min=0)
+    positive = np.maximum(flat(explanation.additive()), 0)
     if not positive.any():
         raise Undefined("the map has no positive attribution")
-    return _against_mask("RelevanceMassAccuracy", positive, masks)
+    return [share_inside(positive, _inside(masks))]
 
 
 @metric(
@@ -93,7 +102,8 @@ def relevance_rank(
     order: Literal["signed", "absolute"] = "signed",
 ) -> list[float]:
     """The share of the map's k highest pixels that are inside the mask, where k is the mask's area."""
-    return _against_mask("RelevanceRankAccuracy", -places(read(maps, order), rng), masks)
+    inside = _inside(masks)
+    return [_share_of_highest(flat(maps, order), inside, int(np.count_nonzero(inside)), rng)]
 
 
 @metric(
@@ -124,7 +134,7 @@ def top_k_intersection(
     k = k or min(1000, max(1, pixels // 10))
     if k > pixels:
         raise Undefined(f"k is {k}, and the image has only {pixels} pixels")
-    return _against_mask("TopKIntersection", -places(read(maps, order), rng), masks, k=k)
+    return [_share_of_highest(flat(maps, order), _inside(masks), k, rng)]
 
 
 @metric(
@@ -146,7 +156,7 @@ def attribution_localisation(
     explanation: Explanation,
 ) -> list[float]:
     """The share of the map's magnitude, for or against the class, that is inside the mask."""
-    return _against_mask("AttributionLocalisation", read(explanation.additive(), "absolute"), masks)
+    return [share_inside(flat(explanation.additive(), "absolute"), _inside(masks))]
 
 
 @metric(
@@ -168,6 +178,9 @@ def localisation_auc(
     order: Literal["signed", "absolute"] = "signed",
 ) -> list[float]:
     """The area under the ROC curve of the map as a detector of the mask's pixels; chance is 0.5."""
-    if masks.all():
+    inside = _inside(masks)
+    if inside.all():
         raise Undefined("the mask covers the whole image")
-    return _against_mask("AUC", read(maps, order), masks)
+    # The area is the Mann-Whitney statistic: how often a pixel inside outranks one outside.
+    within = ranks(flat(maps, order))[inside]
+    return [float((within.mean() - (len(within) + 1) / 2) / (len(inside) - len(within)))]

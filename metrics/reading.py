@@ -10,13 +10,27 @@ from bench.core import Explanation, Undefined
 from bench.core.patches import patches, sums
 
 Order = Literal["signed", "absolute"]
+_ALL_ZERO = "the map is all zero"
 
 
 def read(maps: Tensor, order: Order = "signed") -> Tensor:
     """The one map of `maps` [1, H, W], as [H, W]. An all-zero map explains nothing, so it has no score."""
     if not maps.any():
-        raise Undefined("the map is all zero")
+        raise Undefined(_ALL_ZERO)
     return maps[0].abs() if order == "absolute" else maps[0]
+
+
+def flat(maps: Tensor, order: Order = "signed") -> np.ndarray:
+    """`read`, as float32 [H × W] on the host, where a formula over one map costs least."""
+    values = maps.numpy(force=True).ravel()
+    if not values.any():
+        raise Undefined(_ALL_ZERO)
+    return np.abs(values) if order == "absolute" else values
+
+
+def share_inside(weights: np.ndarray, inside: np.ndarray) -> float:
+    """How much of the sum of `weights`, of which none is negative, lies where `inside` is true."""
+    return float((weights * inside).sum(dtype=np.float64) / weights.sum(dtype=np.float64))
 
 
 def by_patch(explanation: Explanation, grid: int, order: Order) -> tuple[np.ndarray, np.ndarray]:

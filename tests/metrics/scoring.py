@@ -11,9 +11,9 @@ from bench.core import Explanation
 from bench.core.needs import Members
 from bench.core.passes import Passes
 from bench.core.prepare import prepare
-from bench.metrics.quantus_adapter import library
 from tests import nets
 from tests.harness import score
+from tests.quantus_oracle import library
 
 SIZE = (8, 12)
 

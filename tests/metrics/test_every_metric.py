@@ -13,11 +13,11 @@ from bench import catalogue
 from bench.core import BadInput
 from bench.core.ambient import standard_torch
 from bench.core.prepare import prepare
-from bench.metrics.quantus_adapter import library
 from bench.suite.entries import entry_of
 from tests import nets
 from tests.harness import explain, score
 from tests.metrics.scoring import exact, members
+from tests.quantus_oracle import library
 
 METRICS = {name: builtin.declaration for name, builtin in catalogue.builtins("metric").items()}
 KINDS = {"colour": (3, (15, 22)), "grey": (1, (16, 16))}

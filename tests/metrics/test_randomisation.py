@@ -8,10 +8,10 @@ from scipy.stats import spearmanr
 
 from bench.core.prepare import prepare
 from bench.metrics.layers import with_weights
-from bench.metrics.quantus_adapter import library
 from tests import nets
 from tests.harness import explain
 from tests.metrics.scoring import exact, gradient, linear, normal, outcome, quantus, recorder, value
+from tests.quantus_oracle import library
 
 NET, IMAGES, TARGET = nets.cnn(), nets.images(1), torch.tensor([0])
 MAPS = exact(NET, IMAGES, TARGET)

@@ -12,7 +12,6 @@ from bench.core import Explanation, Undefined
 from bench.core.patches import patches
 from bench.core.prepare import prepare
 from bench.metrics.infidelity import infidelity
-from bench.metrics.quantus_adapter import library
 from bench.metrics.region_removal import irof
 from bench.metrics.road import impute
 from bench.metrics.subsets import faithfulness_correlation
@@ -20,6 +19,7 @@ from bench.suite.entries import entry_of
 from tests import nets
 from tests.harness import _set_up, score
 from tests.metrics.scoring import SIZE, direct, exact, linear, normal, outcome, quantus, recorder, value
+from tests.quantus_oracle import library
 
 GREY_NET, GREY, MAPS = nets.cnn(size=SIZE, channels=1), nets.images(1, SIZE, channels=1), normal(1, *SIZE)
 WEIGHTS, COLOUR = normal(2, 3, *SIZE, seed=3), nets.images(1, SIZE)

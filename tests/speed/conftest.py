@@ -32,7 +32,7 @@ def fair(monkeypatch):
     """The peer works in full float32, draws no progress bars, and scores all-negative maps."""
     import torch
 
-    from bench.metrics.quantus_adapter import library
+    from tests.quantus_oracle import library
 
     monkeypatch.setattr(library().helpers.asserts, "assert_attributions", lambda **_: None)
     monkeypatch.setattr("lime.lime_image.tqdm", iter)

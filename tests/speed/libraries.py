@@ -13,7 +13,7 @@ import torch
 from captum import attr
 
 from bench.core.removal import fill_for
-from bench.metrics.quantus_adapter import library
+from tests.quantus_oracle import library
 from tests.speed.agreement import SAME, SAMPLED
 from tests.speed.bed import DEVICE
 from tests.speed.peer import Peer, by_mean, each, segments_of, summed

@@ -16,7 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 from torch import nn
 
 from bench.core.segments import superpixels
-from bench.metrics.quantus_adapter import library
+from tests.quantus_oracle import library
 from tests.speed.bed import DEVICE, ON_GPU, counted, timed
 
 NEARBY = counted("PEER_NEARBY", 2, 5)

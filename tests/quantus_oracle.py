@@ -1,4 +1,4 @@
-"""The one door to Quantus, for the metrics that it computes from a map and a mask alone."""
+"""Importing Quantus, which the metrics are tested and timed against."""
 
 import io
 import sys
@@ -9,8 +9,6 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
-
-import numpy as np
 
 
 class _DeferredOpenCV(ModuleType):
@@ -42,17 +40,3 @@ def library() -> ModuleType:
     finally:
         if sys.modules["cv2"] is deferred:
             del sys.modules["cv2"]
-
-
-def quantus_score(name: str, values: np.ndarray, mask: np.ndarray | None = None, **settings: Any) -> float:
-    """What the Quantus class `name` gives for one map [H, W], taken as it is, and its mask [H, W].
-
-    This calls `evaluate_batch`, the formula itself. Calling the class would first reject constant and
-    all-negative maps, which have scores.
-    """
-    batch = values.astype(np.float64)[None, None]
-    masks = None if mask is None else mask[None, None]
-    with _quiet():
-        scorer = getattr(library(), name)(disable_warnings=True, **settings)
-        # These formulas read only the shape of the images.
-        return float(scorer.evaluate_batch(x_batch=batch, a_batch=batch, s_batch=masks)[0])

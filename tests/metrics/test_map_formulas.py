@@ -1,21 +1,24 @@
-"""The metrics that go through the adapter: complexity, localisation and Focus."""
+"""The metrics that are a formula of a map and a mask: complexity, localisation and Focus."""
 
 import math
-import subprocess
-import sys
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.core import Explanation
+from bench.core.prepare import prepare
 from bench.metrics.complexity import complexity, sparseness
+from bench.metrics.localisation import top_k_intersection
+from bench.metrics.reading import places
 from tests import nets
 from tests.metrics.scoring import SIZE, normal, outcome, quantus, value
 
 NET, IMAGES, MAPS = nets.cnn(size=SIZE), nets.images(1, SIZE), normal(1, *SIZE)
 MASK = MAPS + normal(1, *SIZE, seed=1) > 0.5
+PREPARED = prepare(NET, IMAGES)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +40,25 @@ def test_it_equals_quantus_called_in_full(name, maps, options):
     [expected] = quantus(name, NET, IMAGES, maps, masks=MASK, **options)
     found = value(f"quantus:{name}", NET, IMAGES, maps, masks=MASK, **options)
     assert found == pytest.approx(float(expected), rel=1e-5)
+
+
+@given(st.integers(0, 2**16), st.sampled_from([1, 3, 9]), st.floats(-1.5, 1.5))
+def test_they_equal_quantus_on_maps_and_masks_of_every_spread(seed, power, threshold):
+    maps, mask = normal(1, *SIZE, seed=seed).abs() ** power, normal(1, *SIZE, seed=seed + 1) > threshold
+    mask[0, 0, :2] = torch.tensor([True, False])
+    for name in ("Complexity", "RelevanceMassAccuracy", "RelevanceRankAccuracy", "AUC"):
+        [expected] = quantus(name, NET, IMAGES, maps, masks=mask)
+        assert value(f"quantus:{name}", PREPARED, IMAGES, maps, masks=mask) == pytest.approx(
+            expected, abs=1e-5
+        )
+
+
+@given(st.integers(0, 2**16), st.integers(1, 96))
+def test_the_highest_pixels_of_a_map_with_ties_are_those_of_a_full_sort(seed, k):
+    maps = normal(1, *SIZE, seed=seed).round()
+    highest = places(maps[0], np.random.default_rng(seed)) < k
+    found = top_k_intersection(NET, IMAGES, None, maps, masks=MASK, rng=np.random.default_rng(seed), k=k)
+    assert found == [int((highest & MASK).sum()) / k]
 
 
 @given(st.integers(1, 96), st.sampled_from([1e-30, -1.0, 1e30]))
@@ -121,22 +143,3 @@ def test_focus_equals_quantus_on_the_same_mosaic():
 def test_focus_needs_another_class():
     result = outcome("focus", NET, IMAGES, "edges", background=(IMAGES, torch.tensor([0])))
     assert (result.status, "another class" in result.detail) == ("not_applicable", True)
-
-
-def test_it_is_lazy_and_silent_and_works_where_opencv_cannot_load(tmp_path):
-    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
-    script = """
-import sys
-import numpy as np
-import bench.metrics.neighbours
-from bench.metrics.quantus_adapter import library, quantus_score
-assert not {"quantus", "torch"} & set(sys.modules)
-assert quantus_score("AttributionLocalisation", np.ones((2, 2)), np.eye(2, dtype=bool)) > 0.49
-assert "cv2" not in sys.modules
-try:
-    library().functions.perturb_func.rotation(np.ones((3, 4, 4)))
-except ImportError as error:
-    print(error)
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("libGL.so.1: cannot open shared object file\n", "")
