@@ -7,6 +7,7 @@ from typing import Any
 import ray
 import torch
 
+from bench.work.allocator import keeping_memory
 from bench.work.unit import Result, Unit
 from bench.work.worker import Worker
 
@@ -22,7 +23,8 @@ class Actor:
     def run(self, parcel: list[Any], unit: Unit) -> list[Result | int]:
         """`parcel` holds a reference, which Ray leaves unfetched: only a new or restarted actor needs it."""
         self._worker = self._worker or self._start(ray.get(parcel[0]))
-        return [*self._worker.run(unit), len(unit.samples)]
+        with keeping_memory():
+            return [*self._worker.run(unit), len(unit.samples)]
 
     def _start(self, parcel: Parcel) -> Worker:
         if self._fingerprint != compute_fingerprint():

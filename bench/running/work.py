@@ -11,6 +11,7 @@ from bench.core.budget import Budget
 from bench.data.dataset import Dataset
 from bench.fixtures.fixture import Fixture
 from bench.suite.suite import Suite
+from bench.work.allocator import keeping_memory
 from bench.work.unit import Result, Sample, Setup, Unit
 
 from .grid import Grid
@@ -69,13 +70,14 @@ class Work:
 
         device = self.grid.manifest.device
         worker = Worker(self.setup(), lambda name: self.fixtures[name].load(device), device)
-        for unit, following in pairwise(chain(units, [None])):
-            assert unit is not None
-            worker.anticipate(unit)
-            if following and device != "cpu":
-                worker.anticipate(following)
-            yield from worker.run(unit)
-            yield len(unit.samples)
+        with keeping_memory():
+            for unit, following in pairwise(chain(units, [None])):
+                assert unit is not None
+                worker.anticipate(unit)
+                if following and device != "cpu":
+                    worker.anticipate(following)
+                yield from worker.run(unit)
+                yield len(unit.samples)
 
     def compute(self, positions: Sequence[int], executor: Executor, budget: Budget) -> None:
         """Put every missing cell of these images in the cache."""
