@@ -13,6 +13,7 @@ from .logits import AsLogits, Normalize, probe_images
 from .prepared import Prepared, agree, if_it_suits
 
 _CPU_CACHE_BYTES = 16 << 20
+_CPU_PASS_BYTES = 512 << 20
 _LARGEST_BATCH = {"cpu": 256, "cuda": 1024}
 
 
@@ -53,7 +54,8 @@ def prepare(
             model = _if_harmless(rewrite, model, images, reference, tolerance)
         model.sites = give_sites(model.net, images)
     model.differentiable = model.differentiable and _has_gradients(model, images)
-    model.batch_size = _batch_size([size / len(images) for size in calls.sizes], example.device)
+    weights = sum(weight.numel() for weight in model.parameters())
+    model.batch_size = _batch_size([size / len(images) for size in calls.sizes], weights, example.device)
     model.passes = 0
     return model
 
@@ -105,13 +107,15 @@ def _has_gradients(model: Prepared, images: Tensor) -> bool:
     return False
 
 
-def _batch_size(sizes: Sequence[float], device: torch.device) -> int:
-    """From the number of values in each of one image's activations.
+def _batch_size(sizes: Sequence[float], weights: int, device: torch.device) -> int:
+    """From the number of values in each of one image's activations, and in the model's weights.
 
-    On a CPU the largest should stay in cache. A GPU must hold all of them, for a backward pass.
+    A GPU must hold all the activations, for a backward pass. On a CPU the largest should stay in cache,
+    unless the weights do not: every pass reads those anew, and more images to a pass repay that.
     """
+    largest, total = 4 * max([1, *sizes]), 4 * sum(sizes) + 1
     if device.type == "cuda":
-        fit = torch.cuda.get_device_properties(device).total_memory / 8 / (4 * sum(sizes) + 1)
+        fit = torch.cuda.get_device_properties(device).total_memory / 8 / total
     else:
-        fit = _CPU_CACHE_BYTES / (4 * max([1, *sizes]))
+        fit = max(_CPU_CACHE_BYTES / largest, min(4 * weights / largest, _CPU_PASS_BYTES / total))
     return max(2, min(int(fit), _LARGEST_BATCH.get(device.type, 256)))

@@ -247,3 +247,13 @@ def test_large_activations_get_small_batches():
         return prepare(net, nets.images(1, size)).batch_size
 
     assert 2 <= batch_size((150, 200)) <= 5 < 100 < batch_size((16, 16))
+
+
+def test_weights_that_outgrow_the_cache_get_larger_batches_while_memory_allows():
+    def batch_size(depth):
+        features = [nn.Conv2d(3, 32, 1), *(nn.Tanh() for _ in range(depth))]
+        net = nn.Sequential(*features, nn.Flatten(), nn.Linear(32 * 150 * 200, 12))
+        return prepare(net, nets.images(1, (150, 200))).batch_size
+
+    assert batch_size(1) == 12
+    assert batch_size(40) <= 5
