@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 class Explain(Protocol):
-    """Runs the explainer that is being scored, an image at a time, and remembers equal requests.
+    """Runs the explainer that is being scored, and remembers equal requests.
 
     `repeat` 0 draws as the scored map did, and any other number draws afresh. `model` stands in for the
     scored one; make it with `copy.deepcopy`. What the explainer raises passes through.

@@ -18,7 +18,7 @@ from bench.core.passes import Passes
 from bench.core.prepared import Prepared
 
 from .isolation import Condition, seeded
-from .maps import as_explanation, joined
+from .maps import as_explanation, joined, split
 from .scores import as_scores
 from .segmenter import Segmenter
 from .unit import Sample, Setup
@@ -33,7 +33,9 @@ class Subject:
     sample: Sample
     shared: dict[Hashable, Any] = field(default_factory=dict)
     explained: dict[Hashable, Explanation] = field(default_factory=dict)
-    """Maps of it and of its altered copies. Each was made in this process and by itself, so by one path."""
+    """Maps of it and of its altered copies, made in this process."""
+    batches: dict[str, Sequence["Subject"]] = field(default_factory=dict)
+    """By explainer, the images that it was explained with. A repeat takes them all, and so the same path."""
 
     @cached_property
     def digest(self) -> str:
@@ -43,6 +45,14 @@ class Subject:
         if key not in self.shared:
             self.shared[key] = compute()
         return self.shared[key]
+
+    def key(self, explainer: Entry, repeat: int) -> Hashable:
+        """Of its map in `explained`."""
+        return explainer.name, self.digest, self.sample.target, repeat
+
+    def forget(self) -> None:
+        for kept in (self.shared, self.explained, self.batches):
+            kept.clear()
 
 
 class Caller:
@@ -67,10 +77,9 @@ class Caller:
             raise NotApplicable("the model has no gradients, as a hard vote has none")
         returned = self._call(explainer, subjects, (), {}, repeat, model)
         explanation = as_explanation(returned, self.images(subjects))
-        if model is None and len(subjects) == 1:
-            subjects[0].explained[explainer.name, subjects[0].digest, subjects[0].sample.target, repeat] = (
-                explanation
-            )
+        if model is None:
+            for subject, own in zip(subjects, split(explanation), strict=True):
+                subject.explained[subject.key(explainer, repeat)] = own
         return explanation
 
     def score(
@@ -111,14 +120,15 @@ class Caller:
         if "segments" in explainer.declaration.needs:
             for copy in copies:
                 self.segmenter.start(copy.digest, copy.sample.pixels)
-        known = original.explained if model is None else {}
-        return joined(
-            [
-                known.get((explainer.name, copy.digest, copy.sample.target, repeat))
-                or self.explain(explainer, [copy], repeat, model)
-                for copy in copies
-            ]
-        )
+        if model is not None:
+            return joined([self.explain(explainer, [copy], repeat, model) for copy in copies])
+        keys = [copy.key(explainer, repeat) for copy in copies]
+        for copy, key in zip(copies, keys, strict=True):
+            if key not in original.explained:
+                unaltered = key == original.key(explainer, repeat)
+                batch = original.batches.get(explainer.name) if unaltered else None
+                self.explain(explainer, batch or [copy], repeat)
+        return joined([original.explained[key] for key in keys])
 
     def _call(
         self,

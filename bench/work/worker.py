@@ -73,8 +73,7 @@ class _UnitRun:
                     if not explainers[job.explainer].declaration.batched:
                         yield from self._explain(explainers[job.explainer], [job])
                     yield from self._score([job], batched=False)
-            subject.shared.clear()
-            subject.explained.clear()
+            subject.forget()
         for name in explainers:
             yield from self._score([job for job in self.jobs if job.explainer == name], batched=True)
 
@@ -82,7 +81,10 @@ class _UnitRun:
         def compute(some: Sequence[Job]) -> list[tuple[Explanation, dict[str, float]]]:
             explainer.load()  # Its imports are no part of its cost.
             start, passes = time.perf_counter(), self.caller.model.passes
-            explanation = self.caller.explain(explainer, [self.subjects[job.sample] for job in some])
+            subjects = [self.subjects[job.sample] for job in some]
+            explanation = self.caller.explain(explainer, subjects)
+            for subject in subjects:
+                subject.batches[explainer.name] = subjects
             cost = {"seconds": time.perf_counter() - start, "passes": self.caller.model.passes - passes}
             return [
                 (one, {name: total / len(some) for name, total in cost.items()}) for one in split(explanation)
@@ -125,6 +127,8 @@ class _UnitRun:
             )
         if out_of_memory and self.caller.model.batch_size > 1:
             self.caller.model.batch_size //= 2
+            for subject in self.subjects:
+                subject.forget()  # Its maps took another path, which a repeat would not match to the bit.
             torch.cuda.empty_cache()
             return self._attempt(compute, jobs)
         return [failure]

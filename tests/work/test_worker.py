@@ -250,6 +250,39 @@ def test_one_bad_image_leaves_the_rest_of_its_batch():
     ]
 
 
+def test_a_repeat_takes_the_batch_that_the_map_was_made_in():
+    sizes = []
+
+    @bench.explainer(batched=True)
+    def rounded(model, images, targets):
+        """As on a GPU, the batch's size leaves a trace in the result."""
+        sizes.append(len(images))
+        return images + 1e-3 * len(images)
+
+    table = scores([rounded], ["stability", "stability_rank"], batch_size=3)
+    assert sizes == [3, 3, 2, 2]
+    assert table.query("metric == 'stability'")["value"].tolist() == [100] * 5
+
+
+def test_a_batched_explainer_that_draws_is_not_stable():
+    drawing = bench.explainer(batched=True)(lambda model, images, targets: torch.randn_like(images))
+    assert scores([drawing], ["stability"], batch_size=5)["value"].tolist() == [0] * 5
+
+
+@pytest.mark.parametrize("batch_size", [1, 5])
+def test_running_out_of_memory_between_a_map_and_its_repeat_is_not_instability(batch_size):
+    calls = []
+
+    @bench.explainer(batched=True)
+    def rounded(model, images, targets):
+        calls.append(model.batch_size)
+        if len(calls) > 1 and model.batch_size == calls[0]:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return images + 1e-3 * model.batch_size
+
+    assert scores([rounded], ["stability"], batch_size=batch_size)["value"].tolist() == [100] * 5
+
+
 def test_running_out_of_memory_halves_the_batch_and_carries_on():
     def hungry(model, images, targets):
         if model.batch_size > 3:
