@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.core import Count, Positive, explainer
+from bench.core.noise import gaussian
 from bench.core.prepared import Prepared
 
 
@@ -103,8 +104,8 @@ def _noisy_saliency(
     first = None
     total, squares = torch.zeros_like(image), torch.zeros_like(image)
     for done in range(0, samples, model.batch_size):
-        draws = rng.standard_normal((min(model.batch_size, samples - done), *image.shape[1:]), np.float32)
-        maps = gradient(model.run, image.add(torch.from_numpy(draws).to(image), alpha=noise), target).abs()
+        draws = gaussian(min(model.batch_size, samples - done), image.shape[1:], rng)
+        maps = gradient(model.run, image.add(draws.to(image), alpha=noise), target).abs()
         # Measured from the first map, a small variance is not lost in the rounding of a large mean.
         first = maps[:1] if first is None else first
         offsets = maps - first

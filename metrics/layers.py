@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from math import ceil
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.core.noise import gaussian
 from bench.core.prepared import Prepared
+
+_BLOCK = 2**17
+"""Random weights to a thread's task."""
 
 
 def weighted_layers(model: nn.Module) -> list[nn.Module]:
@@ -31,12 +36,13 @@ def random_weights(model: nn.Module, rng: np.random.Generator) -> list[Tensor]:
 
     Each unit's weights are as large as they were, so that stored batch statistics still fit.
     """
-    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    sizes = [weight.numel() for weight in model.parameters()]
+    noise = gaussian(ceil(sum(sizes) / _BLOCK), [min(sum(sizes), _BLOCK)], rng).flatten()[: sum(sizes)]
     drawn = []
-    for weight in model.parameters():
+    for weight, draws in zip(model.parameters(), noise.split(sizes), strict=True):
         units = torch.atleast_2d(weight.flatten(1) if weight.ndim > 1 else weight[..., None])
         scales = units.norm(dim=1, keepdim=True) / units.shape[1] ** 0.5
-        drawn.append(torch.randn(units.shape, generator=generator).to(weight).mul_(scales).view(weight.shape))
+        drawn.append(draws.view(units.shape).to(weight).mul_(scales).view(weight.shape))
     return drawn
 
 

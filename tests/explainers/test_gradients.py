@@ -8,6 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from bench.core.needs import Background
+from bench.core.noise import gaussian
 from bench.core.prepare import prepare
 from bench.explainers.gradients import smoothgrad, vargrad
 from bench.explainers.shap_gradient import shap_gradient
@@ -55,7 +56,7 @@ def test_integrated_gradients_of_a_linear_model_are_weight_times_pixel(seed, ste
 
 @pytest.mark.parametrize(("method", "reduce"), [(smoothgrad, torch.mean), (vargrad, torch.var)])
 def test_noisy_methods_sum_up_the_saliency_of_noisy_copies(method, reduce):
-    noise = torch.from_numpy(np.random.default_rng(0).standard_normal((8, 3, 16, 16), np.float32))
+    noise = gaussian(8, (3, 16, 16), np.random.default_rng(0))
     copies = attr.Saliency(nets.cnn()).attribute((X[:1] + 0.2 * noise).requires_grad_(), target=2)
     maps = method(
         in_threes(nets.cnn()), X[:1], TARGETS[:1], rng=np.random.default_rng(0), samples=8, noise=0.2
