@@ -12,7 +12,7 @@ from bench.core.passes import Passes
 from bench.core.prepared import Prepared
 
 from .layers import shifted
-from .reading import by_patch, on_host, read
+from .reading import by_patch, norms, on_host, read
 from .removing import Removal
 
 
@@ -107,6 +107,6 @@ def input_invariance(
 
     ‖e′ − e‖₂ / ‖e‖₂. The two models compute the same, so their maps should be the same.
     """
-    before = on_host(read(maps))
-    after = on_host(explain(images + shift, targets, model=shifted(model, shift)).maps[0])
-    return [float(np.linalg.norm(after - before) / np.linalg.norm(before))]
+    before = on_host(read(maps))[None]
+    after = on_host(explain(images + shift, targets, model=shifted(model, shift)).maps)
+    return (norms(after - before) / norms(before)).tolist()

@@ -6,17 +6,15 @@ from typing import Literal
 import numpy as np
 import torch
 from scipy.special import entr
-from torch import Tensor, nn
+from torch import Tensor
 
 from bench.core import Count, NotApplicable, Positive, Score, Undefined, metric
 from bench.core.correlation import spearman
 from bench.core.needs import Explain, Shared
-from bench.core.passes import Passes
 from bench.core.prepared import Prepared
 
 from .layers import random_weights, weighted_layers, with_weights
 from .reading import Order, on_host, read
-from .removing import intact_logits
 
 
 @metric(
@@ -131,26 +129,23 @@ def efficient_model_randomisation(
     family="randomisation",
     source="Sixt et al. (2020), When explanations lie",
     quantus="RandomLogit",
-    needs=("explain", "passes", "shared", "rng"),
+    needs=("explain", "rng"),
     bounds=(-1, 1),
     caveat="A map that ignores the target scores 1.",
 )
 def random_logit(
-    model: nn.Module,
+    model: Prepared,
     images: Tensor,
     targets: Tensor,
     maps: Tensor,
     *,
     explain: Explain,
-    passes: Passes,
-    shared: Shared,
     rng: np.random.Generator,
     order: Literal["signed", "absolute"] = "signed",
 ) -> list[float]:
     """The rank correlation between the map and the map of another class, drawn at random."""
     before = _varied(maps, order)
-    classes = intact_logits(images, passes, shared).shape[1]
-    other = (targets + int(rng.integers(1, classes))) % classes
+    other = (targets + int(rng.integers(1, model.net.outputs))) % model.net.outputs
     return [_likeness(before, explain(images, other).maps, order)]
 
 

@@ -20,7 +20,8 @@ def ranks(values: np.ndarray) -> np.ndarray:
 def pearson(a: np.ndarray, b: np.ndarray) -> float:
     """Pearson's correlation of two flattened arrays. Raises `Undefined` if either is constant."""
     x, y = _centred(a), _centred(b)
-    return float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1))
+    # Not `@`: on vectors as long as a map it wakes BLAS threads, which then spin on the model's cores.
+    return float(np.clip((x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum()), -1, 1))
 
 
 def spearman(a: np.ndarray, b: np.ndarray) -> float:

@@ -57,12 +57,14 @@ class AsLogits(nn.Module):
                 "not one row of class scores for each"
             )
         self.width = outputs[0].numel()
+        self.outputs = max(self.width, 2)
+        """The number of logits that `forward` gives."""
         self.squashed = seen.source(outputs) is not None
         self.probabilities = False
         if not self.squashed and bool(((outputs >= 0) & (outputs <= 1)).all()):
             rows = outputs.reshape(-1, self.width)
             self.probabilities = _sum_to_one(rows) if self.width > 1 else self._gives_one_probability(images)
-        if order is not None and len(order) != max(self.width, 2):
+        if order is not None and len(order) != self.outputs:
             raise BadInput(f"the model has {self.width} outputs, but there are {len(order)} classes")
 
     def forward(self, images: Tensor) -> Tensor:
