@@ -17,6 +17,7 @@ import bench
 from bench.catalogue import builtins
 from bench.core.prepare import prepare
 from bench.suite.entries import entry_of
+from bench.work.allocator import keeping_memory
 from bench.work.unit import Job, Sample, Setup, Unit
 from bench.work.worker import Worker
 from tests.speed.agreement import correlation, gap
@@ -25,6 +26,7 @@ from tests.speed.libraries import EXPLAINERS, METRICS, SCORED
 from tests.speed.peer import Peer, tuned
 
 ENOUGH_SECONDS = 1
+ROUNDS = 3
 UNIT_IMAGES = 16 if ON_GPU else 1
 SHORT_METRICS = [*METRICS, "road", "completeness", "stability_rank", "fidelity", "fidelity_heldout"]
 OWN_EXPLAINERS = [
@@ -107,18 +109,28 @@ def tiny(real_data):
 
 @pytest.fixture(scope="module")
 def sides(real_data):
-    bed = bed_of(real_data, "paper_cnn", max(2, counted("IMAGES", 32, 200)))
+    bed = bed_of(real_data, "paper_cnn", 1 + ROUNDS * counted("IMAGES", 32, 200))
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return Sides(bed, tuned(bed))
 
 
-def steady(run, available):
-    """Seconds an image, and the first image's result. A quick first image only says how many more to time."""
-    seconds, results = run([0])
-    if seconds < ENOUGH_SECONDS:
-        rows = list(range(1, min(available, 1 + math.ceil(ENOUGH_SECONDS / seconds))))
-        seconds = run(rows)[0] / len(rows)
-    return seconds, results[:1]
+@keeping_memory()
+def steady(runs, available):
+    """For each side's `run(rows)`: seconds an image, and the first image's result.
+
+    The sides take turns, and each keeps its best round, so that a busy moment on the machine decides nothing.
+    The first image only says how many to time. Each round has other images, because the engine and the
+    segmenter remember their last ones. A side that takes seconds an image gets one round. Both get the
+    allocator setting of a run.
+    """
+    firsts = [run([0]) for run in runs]
+    best = [math.inf] * len(runs)
+    for turn in range(ROUNDS):
+        for side, (run, (seconds, _)) in enumerate(zip(runs, firsts, strict=True)):
+            if turn == 0 or seconds < 3 * ENOUGH_SECONDS:
+                rows = list(range(1 + turn, available, ROUNDS))[: math.ceil(ENOUGH_SECONDS / seconds)]
+                best[side] = min(best[side], run(rows)[0] / len(rows))
+    return [(seconds, results[:1]) for seconds, (_, results) in zip(best, firsts, strict=True)]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -128,18 +140,32 @@ def steady(run, available):
 def test_entry(kind, name, tiny, sides, fair, once, report):
     library, count = (EXPLAINERS if kind == "explainer" else METRICS).get(name), len(sides.images)
     tiny.ours(tiny.worker(name, kind, few_samples=True), [0])
-    ours, results = once(lambda: steady(partial(sides.ours, sides.worker(name, kind)), count))[1]
+    runs = [partial(sides.ours, sides.worker(name, kind))]
+    if library is not None:
+        tiny.library(library, name, [0])
+        runs.append(partial(sides.library, library, name))
+    (ours, results), *others = once(lambda: steady(runs, count))[1]
     title, row = f"Seconds an image for each {kind}: {sides.bed.name}", {kind: name, "bench": ours}
     if library is None:
         report(title, row)
         return
-    tiny.library(library, name, [0])
-    theirs, expected = steady(partial(sides.library, library, name), count)
+    [(theirs, expected)] = others
     measure, found = ("correlation", correlation) if kind == "explainer" else ("gap", partial(gap, name))
     found = None if library.limit is None else found(results, expected)
     row |= {"library": library.name, "its time": theirs, "ratio": theirs / ours}
     report(title, row | {"within 10%": "yes" if ours <= 1.1 * theirs else "no", measure: found})
     assert found is None or (found >= library.limit if kind == "explainer" else found <= library.limit)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["sparseness", "complexity", "pointing_game", "relevance_mass"])
+def test_against_quantus_with_its_checks(name, sides, once, report):
+    """`test_entry` spares Quantus its checks on the maps, which a script that follows its docs pays for."""
+    runs = [partial(sides.ours, sides.worker(name, "metric")), partial(sides.library, METRICS[name], name)]
+    (ours, results), (theirs, expected) = once(lambda: steady(runs, len(sides.images)))[1]
+    row = {"metric": name, "bench": ours, "Quantus": theirs, "ratio": theirs / ours}
+    report("Seconds an image, with Quantus's checks on", row)
+    assert gap(name, results, expected) <= METRICS[name].limit
 
 
 def test_overhead(sides, once, report):
