@@ -6,6 +6,7 @@
 | `IMAGES` | images for `bench` | paper 6, grid 1 | 200 |
 | `PEER_IMAGES` | how many of them the peer script is timed on | paper 2, grid 1 | paper 4, grid 2 |
 | `PEER_NEARBY` | how many of a sensitivity's 5 samples the peer runs; its time is scaled up to 5 | 2 | 5 |
+| `UNIT_IMAGES` | images in a unit of work, when one explainer or metric is timed | 1 | 16 |
 | `LARGEST_CLASS` | the most images in a class, for Lipschitz | 1341 | 1341 |
 | `SIZE` | of the images; `24x32` tries the benchmarks themselves quickly | `150x200` | `150x200` |
 """

@@ -8,6 +8,7 @@ import math
 import time
 from dataclasses import dataclass
 from functools import cached_property, partial
+from statistics import median
 
 import numpy as np
 import pytest
@@ -21,13 +22,13 @@ from bench.work.allocator import keeping_memory
 from bench.work.unit import Job, Sample, Setup, Unit
 from bench.work.worker import Worker
 from tests.speed.agreement import correlation, gap
-from tests.speed.bed import CLASSES, DEVICE, ON_GPU, WARM_UP_SIZE, Bed, bed_of, briefly, counted, timed
+from tests.speed.bed import CLASSES, DEVICE, WARM_UP_SIZE, Bed, bed_of, briefly, counted, timed
 from tests.speed.libraries import EXPLAINERS, METRICS, SCORED
 from tests.speed.peer import Peer, tuned
 
 ENOUGH_SECONDS = 1
 ROUNDS = 3
-UNIT_IMAGES = 16 if ON_GPU else 1
+UNIT_IMAGES = counted("UNIT_IMAGES", 1, 16)
 SHORT_METRICS = [*METRICS, "road", "completeness", "stability_rank", "fidelity", "fidelity_heldout"]
 OWN_EXPLAINERS = [
     name
@@ -118,19 +119,19 @@ def sides(real_data):
 def steady(runs, available):
     """For each side's `run(rows)`: seconds an image, and the first image's result.
 
-    The sides take turns, and each keeps its best round, so that a busy moment on the machine decides nothing.
-    The first image only says how many to time. Each round has other images, because the engine and the
-    segmenter remember their last ones. A side that takes seconds an image gets one round. Both get the
-    allocator setting of a run.
+    The sides take turns, and each gets its median round, so that a busy moment on the machine decides
+    nothing. The first image only says how many to time. Each round has other images, because the engine and
+    the segmenter remember their last ones. A side that takes seconds an image has one round. Both sides
+    have the allocator setting of a run.
     """
     firsts = [run([0]) for run in runs]
-    best = [math.inf] * len(runs)
+    rounds = [[] for _ in runs]
     for turn in range(ROUNDS):
-        for side, (run, (seconds, _)) in enumerate(zip(runs, firsts, strict=True)):
+        for run, (seconds, _), times in zip(runs, firsts, rounds, strict=True):
             if turn == 0 or seconds < 3 * ENOUGH_SECONDS:
                 rows = list(range(1 + turn, available, ROUNDS))[: math.ceil(ENOUGH_SECONDS / seconds)]
-                best[side] = min(best[side], run(rows)[0] / len(rows))
-    return [(seconds, results[:1]) for seconds, (_, results) in zip(best, firsts, strict=True)]
+                times.append(run(rows)[0] / len(rows))
+    return [(median(times), results[:1]) for times, (_, results) in zip(rounds, firsts, strict=True)]
 
 
 @pytest.mark.filterwarnings("ignore")
