@@ -179,6 +179,25 @@ def stability(peer, images, targets, maps):
     return 100 * (abs(peer.saliency(images, targets) - maps).max((1, 2)) <= 1e-5 * abs(maps).max((1, 2)))
 
 
+def plain_passes(count):
+    """Where Quantus's form of a metric does other work: the least that a script for ours would take."""
+
+    def call(peer, images, *_):
+        removed = torch.zeros(count, *images.shape[2:], dtype=torch.bool, device=DEVICE)
+        return [peer.without(image, removed, fill_for(image, "mean")) for image in images]
+
+    return Library(f"{count} plain passes", call, None)
+
+
+def captum_maps(count):
+    """The same, for a metric that explains again."""
+
+    def call(peer, images, targets, *_):
+        return peer.saliency(images.repeat(count, 1, 1, 1), targets.repeat(count))
+
+    return Library(f"Captum, {count} more", call, None)
+
+
 SPEARMAN = library().similarity_func.correlation_spearman
 SCORED = {
     "completeness": "deeplift",
@@ -204,9 +223,32 @@ METRICS = {
     "pointing_game": quantus("PointingGame", 0),
     "relevance_mass": quantus("RelevanceMassAccuracy", 0.005),
     "relevance_rank": quantus("RelevanceRankAccuracy", 0.005),
+    "effective_complexity": quantus("EffectiveComplexity", 0.005),
+    "top_k_intersection": quantus("TopKIntersection", 0.005),
+    "attribution_localisation": quantus("AttributionLocalisation", 0.005),
+    "localisation_auc": quantus("AUC", 0.005),
+    "faithfulness_estimate": plain_passes(51),
+    "monotonicity_correlation": plain_passes(101),
+    "monotonicity": plain_passes(21),
+    "region_perturbation": plain_passes(21),
+    "selectivity": plain_passes(101),
+    "sensitivity_n": plain_passes(201),
+    "non_sensitivity": plain_passes(101),
+    "input_invariance": captum_maps(1),
+    "focus": captum_maps(3),
+    "continuity": captum_maps(4),
+    "smooth_model_randomisation": captum_maps(15),
+    # Quantus draws other noise, and one copy that changes the prediction makes its score NaN.
+    **{
+        f"relative_{part.lower()}_stability": quantus(
+            f"Relative{part}Stability", None, "saliency", nr_samples=5
+        )
+        for part in ("Input", "Output", "Representation")
+    },
     # Each side draws its own weights, by its own rule, or its own other class.
     "model_randomisation": quantus(
         "MPRT", None, "saliency", similarity_func=SPEARMAN, return_average_correlation=True
     ),
+    "efficient_model_randomisation": quantus("EfficientMPRT", None, "saliency"),
     "random_logit": quantus("RandomLogit", None, "saliency", num_classes=7, similarity_func=SPEARMAN),
 }

@@ -16,6 +16,7 @@ import torch
 
 import bench
 from bench.catalogue import builtins
+from bench.core.needs import Members
 from bench.core.prepare import prepare
 from bench.suite.entries import entry_of
 from bench.work.allocator import keeping_memory
@@ -29,7 +30,10 @@ from tests.speed.peer import Peer, tuned
 ENOUGH_SECONDS = 1
 ROUNDS = 3
 UNIT_IMAGES = counted("UNIT_IMAGES", 1, 16)
-SHORT_METRICS = [*METRICS, "road", "completeness", "stability_rank", "fidelity", "fidelity_heldout"]
+IMAGE_METRICS, SET_METRICS = (
+    [name for name, found in builtins("metric").items() if found.declaration.scope == scope]
+    for scope in ("image", "set")
+)
 OWN_EXPLAINERS = [
     name
     for name, found in builtins("explainer").items()
@@ -94,7 +98,11 @@ class Sides:
             jobs = [Job(place, explainer, sample.id, None, metrics) for place, sample in enumerate(samples)]
             start = time.perf_counter()
             for result in worker.run(Unit("model", samples, jobs)):
-                assert result.record["status"] in ("ok", "by_definition", "undefined"), result.record
+                # An audit has done its work by the time that it finds no hair or rim.
+                searched = result.record["detail"].startswith("found no ")
+                assert searched or result.record["status"] in ("ok", "by_definition", "undefined"), (
+                    result.record
+                )
                 if not metrics or result.key != result.map_key:
                     seconds += time.perf_counter() - start
                     results.append(result.record["value"] if metrics else (result.arrays or {})["maps"][0])
@@ -136,7 +144,7 @@ def steady(runs, available):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    ("kind", "name"), [*(("explainer", n) for n in OWN_EXPLAINERS), *(("metric", n) for n in SHORT_METRICS)]
+    ("kind", "name"), [*(("explainer", n) for n in OWN_EXPLAINERS), *(("metric", n) for n in IMAGE_METRICS)]
 )
 def test_entry(kind, name, tiny, sides, fair, once, report):
     library, count = (EXPLAINERS if kind == "explainer" else METRICS).get(name), len(sides.images)
@@ -167,6 +175,31 @@ def test_against_quantus_with_its_checks(name, sides, once, report):
     row = {"metric": name, "bench": ours, "Quantus": theirs, "ratio": theirs / ours}
     report("Seconds an image, with Quantus's checks on", row)
     assert gap(name, results, expected) <= METRICS[name].limit
+
+
+@pytest.mark.parametrize("name", SET_METRICS)
+def test_set_metric(name, sides, once, report):
+    """These compare images with each other, so their time an image grows with the number of images."""
+    images, entry = sides.bed.images.numpy(), entry_of(name, "metric")
+    maps, ids = sides.peer.saliency(sides.images, sides.targets), np.arange(len(images)).astype(str)
+    predicted = sides.targets.cpu().numpy()
+    members = Members(
+        ids,
+        ids,
+        sides.bed.labels,
+        predicted,
+        ids,
+        maps.__getitem__,
+        images.__getitem__,
+        lambda _, make: make(),
+    )
+    compute = entry.load()
+    seconds, scores = once(lambda: compute(members, **entry.options))
+    report(
+        "Seconds an image for each set metric",
+        {"metric": name, "images": len(ids), "bench": seconds / len(ids)},
+    )
+    assert len(scores) == len(ids)
 
 
 def test_overhead(sides, once, report):
