@@ -98,8 +98,8 @@ class Sides:
             jobs = [Job(place, explainer, sample.id, None, metrics) for place, sample in enumerate(samples)]
             start = time.perf_counter()
             for result in worker.run(Unit("model", samples, jobs)):
-                # An audit has done its work by the time that it finds no hair or rim.
-                searched = result.record["detail"].startswith("found no ")
+                # An audit has done its work by the time that it finds its region missing.
+                searched = result.record["detail"].startswith(("found no ", "the image has no "))
                 assert searched or result.record["status"] in ("ok", "by_definition", "undefined"), (
                     result.record
                 )
